@@ -1,0 +1,84 @@
+/* Typed and bounded access to Jansson values. */
+#include "format/config.h"
+
+#include <math.h>
+
+static void
+release_json(void *json)
+{
+	json_decref(json);
+}
+
+json_t *
+config_parse(Bytes text, const char *name, Arena *arena)
+{
+	json_error_t error;
+	json_t *json = json_loadb(text.data, text.size, JSON_ALLOW_NUL, &error);
+
+	if (!json)
+		fail(json_error_code(&error) == json_error_stack_overflow ? FAULT_LIMIT : FAULT_DATA,
+			 "%s is not valid JSON: %s, at line %d", name, error.text, error.line);
+	arena_defer(arena, release_json, json);
+	if (!json_is_object(json))
+		fail(FAULT_DATA, "%s does not hold a JSON object", name);
+	return json;
+}
+
+json_t *
+config_get(const json_t *object, const char *key)
+{
+	json_t *value = json_object_get(object, key);
+
+	return json_is_null(value) ? NULL : value;
+}
+
+double
+config_number(const json_t *object, const char *key, double fallback, double least, double most)
+{
+	const json_t *value = config_get(object, key);
+
+	if (!value && fallback == REQUIRED)
+		fail(FAULT_DATA, "the configuration lacks \"%s\"", key);
+	if (!value)
+		return fallback;
+	if (!json_is_number(value))
+		fail(FAULT_DATA, "\"%s\" in the configuration must be a number", key);
+
+	double number = json_number_value(value);
+
+	if (number < least || number > most)
+		fail(number > most ? FAULT_LIMIT : FAULT_DATA,
+			 "\"%s\" in the configuration is %.10g, but must be from %.10g to %.10g", key, number,
+			 least, most);
+	return number;
+}
+
+int
+config_int(const json_t *object, const char *key, int fallback, int least, int most)
+{
+	double number = config_number(object, key, fallback, least, most);
+
+	if (number != floor(number))
+		fail(FAULT_DATA, "\"%s\" in the configuration must be a whole number", key);
+	return (int) number;
+}
+
+bool
+config_bool(const json_t *object, const char *key, bool fallback)
+{
+	const json_t *value = config_get(object, key);
+
+	if (value && !json_is_boolean(value))
+		fail(FAULT_DATA, "\"%s\" in the configuration must be true or false", key);
+	return value ? json_is_true(value) : fallback;
+}
+
+const char *
+config_string(const json_t *object, const char *key, const char *fallback)
+{
+	const json_t *value = config_get(object, key);
+
+	if (value && !json_is_string(value))
+		fail(FAULT_DATA, "\"%s\" in the configuration must be a string", key);
+	return value ? json_string_value(value) : fallback;
+}

@@ -1,0 +1,86 @@
+/* Looking up tensors and widening their elements. */
+#include "format/source.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+size_t
+dtype_size(Dtype dtype)
+{
+	return dtype == DTYPE_F32 ? 4 : 2;
+}
+
+size_t
+tensor_elements(const TensorInfo *tensor)
+{
+	size_t count = 1;
+
+	for (int axis = 0; axis < tensor->rank; axis++)
+		count *= tensor->shape[axis];
+	return count;
+}
+
+static int
+compare_name(const void *name, const void *tensor)
+{
+	return strcmp(name, ((const TensorInfo *) tensor)->name);
+}
+
+const TensorInfo *
+source_find(const Source *source, const char *name)
+{
+	if (source->tensor_count == 0)
+		return NULL;
+	return bsearch(name, source->tensors, source->tensor_count, sizeof(TensorInfo), compare_name);
+}
+
+typedef union FloatBits
+{
+	float value;
+	uint32_t bits;
+} FloatBits;
+
+/* Multiplying by 2^112 moves the exponent's bias and normalises subnormals. */
+static inline float
+half_to_float(uint16_t half)
+{
+	FloatBits result = {.bits = (uint32_t) (half & 0x7fff) << 13};
+
+	result.value *= 0x1p112f;
+	result.bits |= (half & 0x7c00) == 0x7c00 ? 0x7f800000 : 0;
+	result.bits |= (uint32_t) (half & 0x8000) << 16;
+	return result.value;
+}
+
+void
+widen_to_float(Dtype dtype, const void *stored, size_t count, float *out)
+{
+	typedef uint16_t Unaligned __attribute__((aligned(1), may_alias));
+	const Unaligned *halves = stored;
+
+	if (dtype == DTYPE_F32)
+		memcpy(out, stored, count * sizeof(float));
+	else if (dtype == DTYPE_F16)
+		for (size_t i = 0; i < count; i++)
+			out[i] = half_to_float(halves[i]);
+	else
+		for (size_t i = 0; i < count; i++)
+			out[i] = (FloatBits){.bits = (uint32_t) halves[i] << 16}.value;
+}
+
+void
+source_read_floats(Source *source, const TensorInfo *tensor, size_t first, size_t count, float *out)
+{
+	size_t size = dtype_size(tensor->dtype);
+	char piece[1 << 16];
+	size_t step = sizeof piece / size;
+
+	for (size_t done = 0; done < count; done += step)
+	{
+		size_t now = LESSER(step, count - done);
+
+		check_cancel();
+		source->read(source, tensor, (first + done) * size, now * size, piece);
+		widen_to_float(tensor->dtype, piece, now, out + done);
+	}
+}

@@ -1,0 +1,60 @@
+/*
+ * Products of activations with a weight matrix: out = x W^T, with W as [outputs, inputs].
+ *
+ * The integer formats scale each row of x by itself and sum exactly, so a row's result does
+ * not depend on the other rows or on how the work is divided.
+ */
+#ifndef KERNEL_MATRIX_H
+#define KERNEL_MATRIX_H
+
+#include "base/arena.h"
+
+typedef enum MatrixFormat
+{
+	MATRIX_FLOAT, /* row-major float32, multiplied by OpenBLAS */
+	MATRIX_INT16, /* errors near 0.03% of a typical output */
+	MATRIX_INT8,  /* errors near 1.5%, at half the size and up to twice the speed */
+} MatrixFormat;
+
+typedef enum Activation
+{
+	ACTIVATION_NONE,
+	ACTIVATION_RELU,
+	ACTIVATION_GELU,
+	ACTIVATION_GELU_TANH,
+	ACTIVATION_SILU,
+} Activation;
+
+/* Outputs are packed in panels of this many, each complete in itself. */
+#define PANEL 16
+
+typedef struct Matrix
+{
+	MatrixFormat format;
+	int outputs;
+	int inputs;
+	const void *data; /* aligned to 64 bytes in the integer formats */
+} Matrix;
+
+/* out = activation(x W^T + bias) + residual. Any may be absent; residual may be out itself. */
+typedef struct Product
+{
+	const float *x; /* [rows, inputs] */
+	size_t x_stride;
+	int rows;
+	const float *bias; /* [outputs] */
+	Activation activation;
+	const float *residual; /* [rows, outputs], with out's stride */
+	float *out;
+	size_t out_stride;
+} Product;
+
+size_t matrix_bytes(MatrixFormat format, int outputs, int inputs);
+
+/* Packs finite, row-major weights. Packing a multiple of PANEL rows at a time gives the same. */
+void matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, void *packed,
+				 Arena *scratch);
+
+void matrix_multiply(const Matrix *matrix, const Product *product, int threads, Arena *scratch);
+
+#endif

@@ -1,0 +1,38 @@
+/* Linear layers and norms: the operations that treat each row by itself. */
+#ifndef NN_LINEAR_H
+#define NN_LINEAR_H
+
+#include "kernel/matrix.h"
+#include "nn/rows.h"
+
+typedef struct Linear
+{
+	Matrix matrix;
+	const float *bias; /* or NULL */
+} Linear;
+
+typedef enum NormKind
+{
+	NORM_NONE,
+	NORM_LAYER,
+	NORM_RMS,
+} NormKind;
+
+typedef struct Norm
+{
+	NormKind kind;
+	float epsilon;
+	const float *gain; /* NULL if it is folded into the next matrix; never while training */
+	const float *bias; /* or NULL */
+} Norm;
+
+/* activation(x W^T + bias). While training, only NONE and RELU can be differentiated. */
+Rows linear(Run *run, const Linear *layer, Rows x, Activation activation);
+
+/* residual + x W^T + bias. It uses residual up: go on with the result, which may overwrite it. */
+Rows linear_add(Run *run, const Linear *layer, Rows x, Rows residual);
+
+/* New rows, or x itself for NORM_NONE. */
+Rows normalize(Run *run, const Norm *norm, Rows x);
+
+#endif

@@ -1,0 +1,123 @@
+/*
+ * The one Transformer. An encoder and a decoder are both stacks of the same layer, and a family
+ * is a choice of the switches in StackShape. Sequences are packed end to end without padding.
+ */
+#ifndef NN_STACK_H
+#define NN_STACK_H
+
+#include "nn/linear.h"
+
+typedef struct StackShape
+{
+	int layers;
+	int width;
+	int heads;
+	int kv_heads; /* divides heads */
+	int head_size;
+	int hidden; /* of the feed-forward block */
+	Activation activation;
+	bool gated;
+	NormKind norm;
+	float epsilon;
+	bool post_norm;		   /* norm after each residual sum, as in the original Transformer */
+	float attention_scale; /* multiplies the scores */
+	bool causal;
+
+	/* Rotary positions: [head_size / 2] radians a position, pairing i with i + head_size / 2. */
+	const float *rotary_frequencies;
+
+	/* T5's relative position bias, if buckets > 0; one-sided if causal. */
+	int relative_buckets;
+	int relative_max_distance;
+
+	/* A promise that every sequence has one row and no past, so self-attention is trivial. */
+	bool single_row;
+} StackShape;
+
+typedef struct Attention
+{
+	Norm norm;
+	Linear input;	  /* queries, keys and values; in cross-attention only the queries */
+	Linear key_value; /* cross-attention only */
+	Linear output;	  /* has no outputs if the layer lacks this block */
+} Attention;
+
+typedef struct FeedForward
+{
+	Norm norm;
+	Linear input; /* if gated: the gate's rows, then the values' */
+	Linear output;
+} FeedForward;
+
+typedef struct Layer
+{
+	Attention self;
+	Attention group; /* across related sequences at one position, as in Chronos-2 */
+	Attention cross;
+	FeedForward feed_forward;
+} Layer;
+
+typedef struct Stack
+{
+	StackShape shape;
+	const Layer *layers;
+	Norm final_norm;
+	const float *relative_bias; /* [heads, 2 * max_distance + 1], by key minus query position */
+} Stack;
+
+/*
+ * Keys and values of earlier tokens and of encoded sources, for decoding step by step. A slot
+ * holds one token in all layers. The caller deals out slots, so beams share their ancestors'.
+ * Slots take up memory once written, so prefer low numbers.
+ */
+typedef struct KvCache KvCache;
+
+size_t kv_slot_bytes(const Stack *stack);
+KvCache *kv_cache_create(Arena *arena, const Stack *stack, int slots);
+
+/* Stores the cross-attention keys and values of encoded row i in slots[i]. */
+void kv_cache_remember(Run *run, KvCache *cache, Rows encoded, const int *slots);
+
+typedef struct Sequence
+{
+	int rows; /* it owns the next this many rows of x; at least 1 */
+	int keep; /* only the last this many are wanted back; 0 means all, and -1 none */
+
+	/* Without a cache, for the rows: positions (NULL: 0, 1, ...) and keys to ignore (or NULL). */
+	const int *positions;
+	const bool *ignored;
+
+	/* Whether it shares group attention with the sequence before it, which has as many rows. */
+	bool joins_group;
+
+	/* With a cache: the slots of `past` earlier positions, then the slots to fill for `rows`. */
+	int past;
+	const int *slots;
+
+	/* What it cross-attends to: slots if there is a cache, else a range of Batch.memory. */
+	int memory_count;
+	const int *memory_slots; /* keep beams of one source adjacent, with the same pointer */
+	int memory_first;
+} Sequence;
+
+typedef struct Batch
+{
+	const Sequence *sequences;
+	int count;
+	KvCache *cache; /* or NULL */
+	Rows memory;	/* encoder output, when there is no cache */
+} Batch;
+
+/*
+ * Runs all layers and the final norm over x, which it uses up, and returns the kept rows.
+ * With integer matrices, a sequence's result depends only on that sequence and its group.
+ */
+Rows stack_run(Run *run, const Stack *stack, Rows x, const Batch *batch);
+
+/* About how much working memory stack_run takes for each row, when not training. */
+size_t stack_row_bytes(const Stack *stack);
+
+/* Multiply-adds in the matrices for each row. */
+size_t stack_row_cost(const Stack *stack);
+
+#endif

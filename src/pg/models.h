@@ -1,0 +1,30 @@
+/* Models by name: from the rows that the caller's snapshot and privileges let it see. */
+#ifndef PG_MODELS_H
+#define PG_MODELS_H
+
+#include "model/model.h"
+
+typedef struct LoadedModel
+{
+	const char *name;
+	const char *digest; /* of its rows, in hex; the same in both precisions */
+	const Model *model;
+	const struct Tokenizer *tokenizer; /* NULL if it has none */
+} LoadedModel;
+
+/*
+ * The model in the session's precision, mapped until `owner` is reset. Cheap to call for each
+ * row: the rows are looked at again only when the statement, snapshot or user has changed.
+ */
+const LoadedModel *acquire_model(const char *name, MemoryContext owner);
+
+/* The stored rows of a model, valid while the arena and the current memory context last. */
+Source *stored_model_source(const char *name, Arena *arena);
+
+/* Fails unless the caller may store a model of this name. For checking before long work. */
+void check_model_storable(const char *name, bool replace);
+
+/* Checks a model and writes its rows in the caller's transaction. */
+void store_model(const char *name, Source *source, const char *origin, bool replace);
+
+#endif
