@@ -18,7 +18,7 @@ $(OUT)/libcore.a: $(CORE_SOURCES:%.c=$(OUT)/%.o)
 	$(AR) crsT $@ $^
 
 $(OUT)/%: $(OUT)/%.o $(OUT)/libcore.a
-	$(CC) $(STANDALONE_FLAGS) $^ $(CORE_LIBS) -o $@
+	$(CC) $(STANDALONE_FLAGS) $(STANDALONE_LDFLAGS) $^ $(CORE_LIBS) -o $@
 
 unit: $(UNIT_TESTS)
 	prove --exec '' $^

@@ -1,0 +1,22 @@
+# The benchmarks, against a server and a virtual environment of their own.
+#   make bench DATA=folder                       every script in bench/
+#   make bench BENCH=shards BENCH_FLAGS=--full   one of them, at its full size
+#
+# DATA holds the data sets. MODELS, if set, holds checkpoints that need not be downloaded again.
+
+BENCH = $(sort $(basename $(notdir $(shell grep -l '^if __name__' bench/*.py))))
+VENV = build/venv
+
+$(VENV)/bin/python:
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement bench/requirements.txt || { rm $@; false; }
+
+# The variables that hold OpenBLAS to an older CPU would slow the peers.
+bench: | $(VENV)/bin/python
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OMP_NUM_THREADS PG_CONFIG=$(PG_CONFIG) \
+		sh -c 'for name in $(BENCH); do \
+			tools/private-server run $(VENV)/bin/python bench/$$name.py $(BENCH_FLAGS) \
+				$(if $(DATA),--data $(DATA)) $(if $(MODELS),--models $(MODELS)) || status=1; \
+		done; exit $$status'
+
+.PHONY: bench
