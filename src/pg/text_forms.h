@@ -1,0 +1,53 @@
+/*
+ * One operation from texts to texts, in three SQL forms: scalar, text[] and a window function
+ * that reads ahead. The first SQL argument is the text; the others may differ from row to row.
+ */
+#ifndef PG_TEXT_FORMS_H
+#define PG_TEXT_FORMS_H
+
+#include "fmgr.h"
+#include "nodes/pg_list.h"
+
+#include "pg/models.h"
+
+/* The most calls, and about the most bytes of text, that a form puts in one batch. */
+#define MAX_BATCH_CALLS 1024
+#define MAX_BATCH_BYTES (1024 * 1024)
+
+typedef struct TextCall
+{
+	/* In the SQL function's order, detoasted. arguments[0] is a text and is not NULL. */
+	const NullableDatum *arguments;
+	text *result; /* out */
+} TextCall;
+
+/*
+ * Sets every call's result. All calls have the same options: every argument but the first. It
+ * runs in a memory context of its own, which is deleted afterwards, so that is the owner to give
+ * acquire_model() and session_run(), and the place for the results.
+ */
+typedef void (*TextOperation)(TextCall *calls, int count);
+
+/* The bodies of the three SQL functions, none of which may be STRICT. A NULL text gives NULL. */
+Datum text_form_scalar(FunctionCallInfo fcinfo, TextOperation operation);
+Datum text_form_array(FunctionCallInfo fcinfo, TextOperation operation);
+Datum text_form_window(FunctionCallInfo fcinfo, TextOperation operation);
+
+/*
+ * What they share: answers any calls of the scalar function `function`, grouped by their options.
+ * Here arguments may be toasted, and arguments[0] NULL, for which the result is NULL. Results
+ * are in the current memory context.
+ */
+void text_calls_run(TextOperation operation, Oid function, TextCall *calls, int count);
+
+/* The names (char *) of the text models that the caller can see, in order. */
+List *text_model_names(void);
+
+/*
+ * The model that a `model text` argument names; for NULL, transformer.text_model or else the only
+ * text model. Fails unless it is a text model and, if `needs_tokenizer`, has one.
+ */
+const LoadedModel *acquire_text_model(NullableDatum name, bool needs_tokenizer,
+									  MemoryContext owner);
+
+#endif
