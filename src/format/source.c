@@ -20,6 +20,36 @@ tensor_elements(const TensorInfo *tensor)
 	return count;
 }
 
+size_t
+tensor_bytes(const TensorInfo *tensor)
+{
+	return tensor_elements(tensor) * dtype_size(tensor->dtype);
+}
+
+void
+tensor_check(const TensorInfo *tensor)
+{
+	double elements = 1;
+
+	if (strlen(tensor->name) > MAX_TENSOR_NAME)
+		fail(FAULT_LIMIT, "the name of tensor \"%.60s...\" is longer than %d bytes", tensor->name,
+			 MAX_TENSOR_NAME);
+	if (tensor->rank > MAX_TENSOR_RANK)
+		fail(FAULT_LIMIT, "tensor \"%s\" has more than %d axes", tensor->name, MAX_TENSOR_RANK);
+	for (int axis = 0; axis < tensor->rank; axis++)
+	{
+		elements *= (double) GREATER(tensor->shape[axis], 1);
+		if (tensor->shape[axis] < 0 || tensor->shape[axis] > INT32_MAX || elements > 0x1p36)
+			fail(FAULT_DATA, "tensor \"%s\" has an impossible shape", tensor->name);
+	}
+}
+
+int
+tensor_compare_names(const void *a, const void *b)
+{
+	return strcmp(((const TensorInfo *) a)->name, ((const TensorInfo *) b)->name);
+}
+
 static int
 compare_name(const void *name, const void *tensor)
 {

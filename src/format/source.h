@@ -5,6 +5,8 @@
 #include "base/arena.h"
 
 #define MAX_TENSOR_RANK 8
+#define MAX_TENSOR_NAME 500
+#define MAX_TENSORS 50000
 
 typedef enum Dtype
 {
@@ -41,6 +43,13 @@ struct Source
 
 size_t dtype_size(Dtype dtype);
 size_t tensor_elements(const TensorInfo *tensor);
+size_t tensor_bytes(const TensorInfo *tensor);
+
+/* Fails unless the name, the rank and each size are within limits, so that sizes fit. */
+void tensor_check(const TensorInfo *tensor);
+
+/* For qsort, on anything that starts with a TensorInfo. */
+int tensor_compare_names(const void *a, const void *b);
 
 /* NULL if there is none. */
 const TensorInfo *source_find(const Source *source, const char *name);

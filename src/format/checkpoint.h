@@ -1,0 +1,35 @@
+/*
+ * A model as its authors publish it: config.json, weights in safetensors or PyTorch files,
+ * whole or in shards, and tokenizer files. Every byte of them is untrusted.
+ */
+#ifndef FORMAT_CHECKPOINT_H
+#define FORMAT_CHECKPOINT_H
+
+#include "format/file.h"
+#include "format/source.h"
+
+#define CONFIG_FILE "config.json"
+
+/* Files by name, wherever they come from. Only those that the model needs are asked for, once. */
+typedef struct FileSet
+{
+	const char *origin; /* for messages, such as: folder "/x" */
+
+	/* NULL if there is none. Names never hold a slash. */
+	File *(*open)(struct FileSet *files, const char *name, Arena *arena);
+
+	/* Optional: sees config.json before any large file is asked for, and may fail. */
+	void (*check_config)(Bytes config, Arena *arena);
+} FileSet;
+
+/* Reads the headers; tensors are read on demand. Integer tensors and masks are left out. */
+Source *checkpoint_open(FileSet *files, Arena *arena);
+Source *checkpoint_open_folder(const char *path, Arena *arena);
+
+/* Writes model.safetensors and the source's files into a folder, which is made if absent. */
+void checkpoint_write_folder(Source *source, const char *path, Arena *arena);
+
+/* The small files that are kept with a model, ending with NULL. */
+extern const char *const companion_files[];
+
+#endif

@@ -1,0 +1,114 @@
+/* Files by descriptor. Nothing is mapped: a file that shrinks must be an error, not a SIGBUS. */
+#include "format/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The most that is moved between two checks for a cancel. */
+#define TRANSFER_STEP ((size_t) 8 << 20)
+
+static void
+close_descriptor(void *descriptor)
+{
+	close((int) (intptr_t) descriptor);
+}
+
+static void
+write_to_file(Sink *sink, const void *data, size_t size)
+{
+	file_append((File *) sink, data, size);
+}
+
+File *
+file_adopt(int descriptor, const char *name, Arena *arena)
+{
+	struct stat status;
+
+	if (descriptor < 0)
+		fail(FAULT_IO, "could not open \"%s\": %m", name);
+	arena_defer(arena, close_descriptor, (void *) (intptr_t) descriptor); /* NOLINT */
+	if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
+		fail(FAULT_ARGUMENT, "\"%s\" is not a regular file", name);
+
+	File file = {{write_to_file}, arena_printf(arena, "%s", name), descriptor, status.st_size};
+
+	return arena_copy(arena, &file, 1, sizeof file);
+}
+
+static void
+check_holds(const File *file, uint64_t offset, size_t size)
+{
+	if (offset > file->size || size > file->size - offset)
+		fail(FAULT_DATA, "%s is truncated", file->name);
+}
+
+void
+file_read(const File *file, uint64_t offset, size_t size, void *out)
+{
+	check_holds(file, offset, size);
+	for (size_t done = 0; done < size;)
+	{
+		ssize_t count = pread(file->descriptor, (char *) out + done,
+							  LESSER(size - done, TRANSFER_STEP), (off_t) (offset + done));
+
+		if (count == 0)
+			fail(FAULT_DATA, "%s was truncated while it was read", file->name);
+		if (count < 0 && errno != EINTR)
+			fail(FAULT_IO, "could not read \"%s\": %m", file->name);
+		done += GREATER(count, 0);
+		check_cancel();
+	}
+}
+
+void
+file_append(File *file, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;)
+	{
+		ssize_t count = pwrite(file->descriptor, (const char *) data + done,
+							   LESSER(size - done, TRANSFER_STEP), (off_t) (file->size + done));
+
+		if (count < 0 && errno != EINTR)
+			fail(FAULT_IO, "could not write \"%s\": %m", file->name);
+		done += GREATER(count, 0);
+		check_cancel();
+	}
+	file->size += size;
+}
+
+Bytes
+file_read_bytes(const File *file, uint64_t offset, size_t size, Arena *arena)
+{
+	check_holds(file, offset, size);
+
+	char *data = NEW(arena, char, size + 1);
+
+	file_read(file, offset, size, data);
+	data[size] = '\0';
+	return (Bytes){data, size};
+}
+
+static void
+remove_path(void *path)
+{
+	unlink(path);
+}
+
+Draft
+draft_create(const char *path, Arena *arena)
+{
+	char *private_path = arena_printf(arena, "%s.XXXXXX", path);
+
+	arena_defer(arena, remove_path, private_path);
+	return (Draft){file_adopt(mkostemp(private_path, O_CLOEXEC), path, arena), private_path, path};
+}
+
+bool
+draft_publish(const Draft *draft)
+{
+	return rename(draft->private_path, draft->path) == 0;
+}

@@ -1,0 +1,37 @@
+/* Open files that close with their arena, and whose reads and writes are whole or fail. */
+#ifndef FORMAT_FILE_H
+#define FORMAT_FILE_H
+
+#include "base/arena.h"
+
+typedef struct File
+{
+	Sink sink;		  /* appends */
+	const char *name; /* for messages */
+	int descriptor;
+	uint64_t size;
+} File;
+
+/* Takes over the result of open(), failing with errno if that is negative. */
+File *file_adopt(int descriptor, const char *name, Arena *arena);
+
+void file_read(const File *file, uint64_t offset, size_t size, void *out);
+void file_append(File *file, const void *data, size_t size);
+
+/* The bytes are followed by a NUL that their size leaves out. */
+Bytes file_read_bytes(const File *file, uint64_t offset, size_t size, Arena *arena);
+
+/* A file under a private name beside `path`. It goes with the arena unless it is published. */
+typedef struct Draft
+{
+	File *file;
+	const char *private_path;
+	const char *path;
+} Draft;
+
+Draft draft_create(const char *path, Arena *arena);
+
+/* Returns false, with errno set, if the file could not be given its name. */
+bool draft_publish(const Draft *draft);
+
+#endif
