@@ -1,0 +1,11 @@
+-- CREATE FUNCTION forecast(
+--     source text, time_col text = NULL, value_col text = NULL, horizon int = 10,
+--     id_cols text[] = NULL, model text = NULL, level float8 = 0.8, quantiles float8[] = NULL,
+--     frequency interval = NULL, agg text = NULL, calendar text = NULL, timezone text = NULL,
+--     until timestamptz = NULL, as_of anycompatible = NULL::text, context int = NULL,
+--     min_value float8 = NULL, max_value float8 = NULL,
+--     past_cols text[] = NULL, known_cols text[] = NULL,
+--     OUT series text, OUT step int, OUT ts timestamptz, OUT forecast float8, OUT lower float8,
+--     OUT upper float8, OUT quantiles float8[], OUT status text, OUT local_ts timestamp)
+-- RETURNS SETOF record
+-- AS 'MODULE_PATHNAME', 'transformer_forecast' LANGUAGE C;
