@@ -96,27 +96,27 @@ BEGIN
     RETURN closing;
 END $$;
 
-CREATE TABLE point (line int, cells text[], time_cell text, value_cell text, time timestamp);
+CREATE TABLE data_row (line int, cells text[], time_cell text, value_cell text, time timestamp);
 
 -- Totals, footnotes and repeated headers are left out, and said to be. Other faults are errors.
-CREATE PROCEDURE pg_temp.collect_points(times csv_column, vals csv_column) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE pg_temp.collect_rows(times csv_column, vals csv_column) LANGUAGE plpgsql AS $$
 DECLARE
     clock int := (SELECT place FROM csv_column WHERE has_clocks AND place = times.place + 1);
     usual int := (SELECT mode() WITHIN GROUP (ORDER BY fields) FROM csv_row);
     odd record;
 BEGIN
-    INSERT INTO point
+    INSERT INTO data_row
     SELECT line, cells, concat_ws(' ', cells[times.place], cells[clock]), cells[vals.place]
     FROM csv_row, layout WHERE line >= first_line;
-    FOR odd IN DELETE FROM point
+    FOR odd IN DELETE FROM data_row
         WHERE time_cell !~ '\d' AND (time_cell <> '' OR NOT pg_temp.is_number(value_cell))
            OR time_cell ~ '^(#|[[:alpha:]]{2})' AND NOT pg_temp.is_date(time_cell) AND pg_temp.is_missing(value_cell)
         RETURNING *
     LOOP
         RAISE NOTICE 'Left out line %, which has no time: %', odd.line, left(array_to_string(odd.cells, ' '), 60);
     END LOOP;
-    SELECT line, fields INTO odd FROM point JOIN csv_row USING (line)
-    WHERE array_to_string(point.cells[usual + 1:], '') <> '' ORDER BY line;
+    SELECT line, fields INTO odd FROM data_row JOIN csv_row USING (line)
+    WHERE array_to_string(data_row.cells[usual + 1:], '') <> '' ORDER BY line;
     IF FOUND THEN
         RAISE 'line % has % fields, and most lines have %', odd.line, odd.fields, usual
             USING HINT = 'Put quotes around a field that holds the delimiter.';
@@ -126,16 +126,16 @@ END $$;
 CREATE FUNCTION pg_temp.decimal_mark() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     chosen text := (SELECT nullif(mark, '') FROM option);
-    odd point;
+    odd data_row;
 BEGIN
     -- The mark that reads more of the file wins, so one column can settle another.
     chosen := coalesce(chosen, (
         SELECT CASE sign(count(pg_temp.to_value(cell, 'point')) - count(pg_temp.to_value(cell, 'comma')))
                WHEN 1 THEN 'point' WHEN -1 THEN 'comma' END
         FROM (SELECT cell FROM head_cell, layout WHERE line >= first_line
-              UNION ALL SELECT value_cell FROM point) cells));
+              UNION ALL SELECT value_cell FROM data_row) cells));
     IF chosen IS NULL THEN
-        SELECT * INTO odd FROM point, option
+        SELECT * INTO odd FROM data_row, option
         WHERE pg_temp.to_value(value_cell, 'point') <> pg_temp.to_value(value_cell, 'comma')
           AND (delimiter <> ',' OR value_cell ~ ',') ORDER BY line;
         IF FOUND THEN
@@ -144,7 +144,7 @@ BEGIN
         END IF;
         chosen := 'point';
     END IF;
-    SELECT * INTO odd FROM point
+    SELECT * INTO odd FROM data_row
     WHERE NOT pg_temp.is_missing(value_cell) AND pg_temp.to_value(value_cell, chosen) IS NULL ORDER BY line;
     IF FOUND THEN
         RAISE '"%" on line % is not a number with a decimal %', odd.value_cell, odd.line, chosen
@@ -157,10 +157,10 @@ END $$;
 CREATE FUNCTION pg_temp.date_order() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     chosen text := (SELECT nullif(dates, '') FROM option);
-    sample point;
+    sample data_row;
     best text[];
 BEGIN
-    SELECT * INTO sample FROM point WHERE time_cell ~ '(^| )\d\d?[-/.] ?\d\d?[-/.] ?\d' ORDER BY line;
+    SELECT * INTO sample FROM data_row WHERE time_cell ~ '(^| )\d\d?[-/.] ?\d\d?[-/.] ?\d' ORDER BY line;
     IF chosen IS NOT NULL OR NOT FOUND THEN
         RETURN coalesce(chosen, 'dmy');
     END IF;
@@ -168,7 +168,7 @@ BEGIN
         SELECT candidate, rank() OVER (ORDER BY count(time) DESC,
                    least(count(*) FILTER (WHERE time < before), count(*) FILTER (WHERE time > before)))
         FROM (SELECT candidate, time, lag(time) OVER (PARTITION BY candidate ORDER BY line) AS before
-              FROM (SELECT line, time_cell FROM point) p, unnest('{dmy,mdy,ymd}'::text[]) candidate,
+              FROM (SELECT line, time_cell FROM data_row) p, unnest('{dmy,mdy,ymd}'::text[]) candidate,
                    pg_temp.to_time(time_cell, candidate, false) time) readings
         GROUP BY candidate) ranked
     WHERE rank = 1;
@@ -185,17 +185,17 @@ END $$;
 CREATE PROCEDURE pg_temp.read_times() LANGUAGE plpgsql AS $$
 DECLARE
     date_order text := pg_temp.date_order();
-    odd point;
+    odd data_row;
 BEGIN
-    UPDATE point SET time = pg_temp.to_time(time_cell, date_order, false);
-    SELECT * INTO odd FROM point WHERE time IS NULL OR NOT isfinite(time) ORDER BY line;
+    UPDATE data_row SET time = pg_temp.to_time(time_cell, date_order, false);
+    SELECT * INTO odd FROM data_row WHERE time IS NULL OR NOT isfinite(time) ORDER BY line;
     IF FOUND THEN
         RAISE '"%" on line % is not a date or time', odd.time_cell, odd.line
             USING HINT = 'Correct it. Or pass --time or --dates.';
     END IF;
     -- Daily bars keep their local day. Within a day, offsets tell the hours of a clock change apart.
-    IF (SELECT count(DISTINCT time::time) > 1 AND bool_or(time_cell ~ ':\d\d ?[-+]\d') FROM point) THEN
-        UPDATE point SET time = pg_temp.to_time(time_cell, date_order, true);
+    IF (SELECT count(DISTINCT time::time) > 1 AND bool_or(time_cell ~ ':\d\d ?[-+]\d') FROM data_row) THEN
+        UPDATE data_row SET time = pg_temp.to_time(time_cell, date_order, true);
         RAISE NOTICE 'Times are shown in UTC.';
     END IF;
 END $$;
@@ -204,11 +204,11 @@ END $$;
 CREATE FUNCTION pg_temp.id_column() RETURNS csv_column LANGUAGE sql
 RETURN (SELECT CASE WHEN id <> '' THEN pg_temp.named_column(id) ELSE (
             SELECT c FROM csv_column c,
-                 LATERAL (SELECT count(*) AS points, count(DISTINCT time) AS times,
+                 LATERAL (SELECT count(*) AS all_rows, count(DISTINCT time) AS times,
                                  count(DISTINCT cells[place]) AS labels,
-                                 count(DISTINCT (cells[place], time)) AS pairs FROM point) counts
+                                 count(DISTINCT (cells[place], time)) AS pairs FROM data_row) counts
             WHERE NOT (has_numbers OR has_dates OR has_clocks)
-              AND times < points AND pairs = points AND labels * 2 < points
+              AND times < all_rows AND pairs = all_rows AND labels * 2 < all_rows
             ORDER BY labels, place LIMIT 1) END
         FROM option);
 
@@ -227,11 +227,11 @@ BEGIN
     END IF;
     times := pg_temp.time_column();
     vals := pg_temp.value_column(times);
-    CALL pg_temp.collect_points(times, vals);
+    CALL pg_temp.collect_rows(times, vals);
     mark := pg_temp.decimal_mark();
     CALL pg_temp.read_times();
     ids := pg_temp.id_column();
-    INSERT INTO history SELECT cells[ids.place], time, pg_temp.to_value(value_cell, mark) FROM point;
+    INSERT INTO history SELECT cells[ids.place], time, pg_temp.to_value(value_cell, mark) FROM data_row;
     RAISE NOTICE 'Forecasting "%" by "%"%.', vals.name, times.name,
         coalesce(' for each "' || ids.name || '"', '');
 END $$;

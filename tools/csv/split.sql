@@ -50,7 +50,7 @@ SELECT concat_ws(:'delimiter', line, fields, content) || repeat(:'delimiter', :w
 FROM file_record \g (format=unaligned tuples_only) records
 
 SELECT string_agg(format('c%s text', n), ', ') AS definitions,
-       string_agg(format($$btrim(c%s, E' \t\u00A0')$$, n), ', ') AS cells
+       string_agg(format($$btrim(translate(c%s, E'\t\u00A0', '  '))$$, n), ', ') AS cells
 FROM generate_series(1, :width) n \gset
 CREATE TABLE copied (line int, fields int, :definitions);
 \set copy '\\copy copied FROM records (FORMAT csv, DELIMITER ' :'delimiter' ')'
