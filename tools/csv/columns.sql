@@ -109,7 +109,7 @@ BEGIN
     SELECT line, cells, concat_ws(' ', cells[times.place], cells[clock]), cells[vals.place]
     FROM csv_row, layout WHERE line >= first_line;
     FOR odd IN DELETE FROM data_row
-        WHERE time_cell !~ '\d' AND (time_cell <> '' OR NOT pg_temp.is_number(value_cell))
+        WHERE time_cell !~ '\d' AND (time_cell <> '' OR NOT pg_temp.is_number(value_cell) OR cells::text ~* 'total|sum')
            OR time_cell ~ '^(#|[[:alpha:]]{2})' AND NOT pg_temp.is_date(time_cell) AND pg_temp.is_missing(value_cell)
         RETURNING *
     LOOP
