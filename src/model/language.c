@@ -90,6 +90,17 @@ has_model_type(const json_t *config, const char *type)
 	return strcmp(config_string(config, "model_type", ""), type) == 0;
 }
 
+int
+even_head_size(int width, int heads)
+{
+	if (width % heads != 0)
+		fail(FAULT_DATA, "a width of %d cannot be divided among %d attention heads", width, heads);
+	if (width / heads > MAX_HEAD_SIZE)
+		fail(FAULT_LIMIT, "attention heads are %d wide, but the limit is %d", width / heads,
+			 MAX_HEAD_SIZE);
+	return width / heads;
+}
+
 const char *
 first_present(Weights *weights, const char *const *names)
 {

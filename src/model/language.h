@@ -58,6 +58,9 @@ void language_finish(Model *model, LanguageModel *language, Weights *weights, Ou
 
 bool has_model_type(const json_t *config, const char *type);
 
+/* Fails unless the heads divide the width into parts of a supported size. */
+int even_head_size(int width, int heads);
+
 /* The first of the NULL-terminated names that the checkpoint has, or else the first. */
 const char *first_present(Weights *weights, const char *const *names);
 

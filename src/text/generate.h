@@ -46,6 +46,12 @@ typedef struct GenerationResult
 	bool reached_limit; /* max_tokens cut it short */
 } GenerationResult;
 
+/* Fails unless the model can read these ids. */
+void check_input(const LanguageModel *model, TokenIds input);
+
+/* What the decoder reads first: the input, or the start token if that is a source or empty. */
+TokenIds decoder_prompt(const LanguageModel *model, TokenIds input);
+
 /* The most new tokens that the model has positions for, after this many input tokens. */
 int generation_room(const LanguageModel *model, int input_count);
 
