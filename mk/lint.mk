@@ -3,12 +3,12 @@
 #   make lint FILES='src/nn/*.c'     only these
 #   make format [FILES=...]          rewrite C and Python in the project's layout
 
-FILES = $(shell git ls-files --cached --others --exclude-standard)
+FILES = demo test-all $(shell find .ci bench src test tools -type f -not -path "*/fixtures/*")
 LINTED = $(wildcard $(FILES))
 LINTED_C = $(filter %.c %.h,$(LINTED))
 LINTED_PYTHON = $(filter %.py,$(LINTED))
 LINTED_SHELL = $(shell grep -slE '^.!/.*(/|env )(ba)?sh$$|^. shellcheck shell=' /dev/null \
-	$(filter-out %.md test/fixtures/% models/%,$(LINTED)))
+	$(LINTED))
 TYPED_PYTHON = $(filter-out test/% t/%,$(LINTED_PYTHON))
 
 LINT_FLAGS = -std=gnu11 -Wall -Wextra $(subst -I/,-isystem /,$(PG_CPPFLAGS)) \

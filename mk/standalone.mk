@@ -1,13 +1,15 @@
 # Programs over the server-free core: build/$(FLAVOR)/<path> from any <path>.c.
 #   make unit                 the tests in test/unit
 #   make unit FLAVOR=asan     the same under a sanitizer (asan, tsan)
+#   make unit UNIT=pool       only test/unit/pool.c
+#   make unit-arm             the kernel test, cross-compiled and run under emulation
 
 FLAVOR ?= plain
 OUT = build/$(FLAVOR)
 FLAGS_asan = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS_tsan = -O1 -fsanitize=thread
 STANDALONE_FLAGS = $(CORE_CFLAGS) -g $(FLAGS_$(FLAVOR))
-UNIT_TESTS = $(patsubst %.c,$(OUT)/%,$(wildcard test/unit/*.c))
+UNIT = $(basename $(notdir $(wildcard test/unit/*.c)))
 
 $(OUT)/%.o: %.c
 	@mkdir -p $(@D)
@@ -20,8 +22,13 @@ $(OUT)/libcore.a: $(CORE_SOURCES:%.c=$(OUT)/%.o)
 $(OUT)/%: $(OUT)/%.o $(OUT)/libcore.a
 	$(CC) $(STANDALONE_FLAGS) $(STANDALONE_LDFLAGS) $^ $(CORE_LIBS) -o $@
 
-unit: $(UNIT_TESTS)
-	prove --exec '' $^
+unit: $(UNIT:%=$(OUT)/test/unit/%)
+	prove --jobs $(shell nproc) --exec '$(EMULATOR)' $^
 
-.PHONY: unit
+unit-arm:
+	$(MAKE) unit UNIT=kernels FLAVOR=arm CC=aarch64-linux-gnu-gcc CORE_LIBS='-pthread -ldl -lm' \
+		CORE_SOURCES='$(wildcard src/base/*.c src/kernel/*.c)' \
+		EMULATOR='qemu-aarch64 -cpu max -L /usr/aarch64-linux-gnu'
+
+.PHONY: unit unit-arm
 -include $(wildcard $(OUT)/*/*.d $(OUT)/*/*/*.d)

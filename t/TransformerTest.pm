@@ -10,7 +10,7 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(start_node sql sql_error create_prices fixture load_fixture wait_until);
+our @EXPORT = qw(init_node start_node sql sql_error create_prices fixture load_fixture wait_until);
 
 sub import
 {
@@ -19,16 +19,25 @@ sub import
 	goto &Exporter::import;
 }
 
-# A running UTF-8 server with the extension in database "postgres".
-# Options: conf => 'lines of postgresql.conf', init => { arguments of Cluster's init }.
-sub start_node
+# A UTF-8 server, not yet started. Options: conf => 'lines of postgresql.conf', initdb => [flags],
+# and new => {...} and init => {...} for Cluster's methods of those names.
+sub init_node
 {
 	my ($name, %options) = @_;
-	my $node = PostgreSQL::Test::Cluster->new($name);
+	my $node = PostgreSQL::Test::Cluster->new($name, %{ $options{new} // {} });
 
-	$node->init(extra => [ '--encoding=UTF8', '--no-locale' ], %{ $options{init} // {} });
+	$node->init(extra => [ '--encoding=UTF8', '--no-locale', @{ $options{initdb} // [] } ],
+		%{ $options{init} // {} });
 	$node->append_conf('postgresql.conf', "log_statement = none\ntimezone = UTC");
 	$node->append_conf('postgresql.conf', $options{conf} // '');
+	return $node;
+}
+
+# The same, running, with the extension in database "postgres".
+sub start_node
+{
+	my $node = init_node(@_);
+
 	$node->start;
 	sql($node, 'CREATE EXTENSION transformer');
 	return $node;
