@@ -36,7 +36,7 @@ typedef struct Matrix
 	const void *data; /* aligned to 64 bytes in the integer formats */
 } Matrix;
 
-/* out = activation(x W^T + bias) + residual. Any may be absent; residual may be out itself. */
+/* out = activation(x W^T + bias), or x W^T + bias + residual. The residual may be out itself. */
 typedef struct Product
 {
 	const float *x; /* [rows, inputs] */
@@ -55,6 +55,43 @@ size_t matrix_bytes(MatrixFormat format, int outputs, int inputs);
 void matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, void *packed,
 				 Arena *scratch);
 
-void matrix_multiply(const Matrix *matrix, const Product *product, int threads, Arena *scratch);
+void matrix_multiply(const Matrix *matrix, const Product *product, int threads);
+
+/* The parts of matrix_multiply, for callers that take the outputs a few at a time. */
+
+typedef struct Operand
+{
+	const int32_t *groups;
+	const float *scales;
+} Operand;
+
+/* A range of rows and outputs: one task's share of a product. */
+typedef struct Share
+{
+	int first_row;
+	int rows;
+	int first_output;
+	int outputs;
+} Share;
+
+typedef struct Division
+{
+	Share size;
+	int row_parts;
+	int output_parts;
+	int rows;
+	int outputs;
+} Division;
+
+/* Shares start at a multiple of `output_step`, itself a multiple of PANEL. */
+Division matrix_divide(const Matrix *matrix, int rows, int output_step, int threads);
+Share division_share(const Division *division, int index);
+
+/* Rounds the product's x to the matrix's format. */
+Operand matrix_prepare(const Matrix *matrix, const Product *product, Arena *scratch);
+
+/* Outputs [first, first + count) on this thread. The product's bias and out start at `first`. */
+void matrix_apply(const Matrix *matrix, const Product *product, Operand operand, int first,
+				  int count);
 
 #endif

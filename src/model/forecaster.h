@@ -53,4 +53,6 @@ void forecast_cases(const Forecaster *model, const ForecastCase *cases, int coun
 bool prepare_case(const Forecaster *model, const ForecastCase *raw, ForecastCase *prepared,
 				  int *exponent, Arena *arena);
 
+void sort_quantiles(double *values, int count);
+
 #endif

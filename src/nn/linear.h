@@ -22,15 +22,21 @@ typedef struct Norm
 {
 	NormKind kind;
 	float epsilon;
-	const float *gain; /* NULL if it is folded into the next matrix; never while training */
+	const float *gain;
 	const float *bias; /* or NULL */
 } Norm;
+
+/* The layer that gives outputs [first, first + count); first is a multiple of PANEL. */
+Linear linear_slice(const Linear *layer, int first, int count);
 
 /* activation(x W^T + bias). While training, only NONE and RELU can be differentiated. */
 Rows linear(Run *run, const Linear *layer, Rows x, Activation activation);
 
 /* residual + x W^T + bias. It uses residual up: go on with the result, which may overwrite it. */
 Rows linear_add(Run *run, const Linear *layer, Rows x, Rows residual);
+
+/* Overwrites x with its norm, except while training. */
+Rows normalize_in_place(Run *run, const Norm *norm, Rows x);
 
 /* New rows, or x itself for NORM_NONE. */
 Rows normalize(Run *run, const Norm *norm, Rows x);

@@ -65,6 +65,12 @@ Rows rows_input(Run *run, int count, int width);
 Rows rows_range(Rows rows, int first, int count);
 Rows rows_columns(Rows rows, int first, int width);
 
+/*
+ * Where to put a sum with `addend`: in its place, or while training in uninitialised rows that
+ * share its gradient.
+ */
+Rows rows_for_sum(Run *run, Rows addend);
+
 /* Row i of the result is source[indexes[i]]. */
 Rows rows_gather(Run *run, Rows source, const int *indexes, int count);
 

@@ -39,7 +39,10 @@ typedef struct Attention
 	Norm norm;
 	Linear input;	  /* queries, keys and values; in cross-attention only the queries */
 	Linear key_value; /* cross-attention only */
-	Linear output;	  /* has no outputs if the layer lacks this block */
+	Linear output;
+
+	/* Output times values: all that is left when a query has one key. It may have no outputs. */
+	Linear alone;
 } Attention;
 
 typedef struct FeedForward
@@ -49,6 +52,7 @@ typedef struct FeedForward
 	Linear output;
 } FeedForward;
 
+/* A block that the layer lacks is all zero. */
 typedef struct Layer
 {
 	Attention self;

@@ -1,0 +1,50 @@
+/* Kernels for AVX-512 with VNNI. The unit test also compiles them over emulated instructions. */
+#if defined(__AVX512VNNI__) || defined(EMULATED_KERNELS)
+
+#ifdef EMULATED_KERNELS
+#define KERNELS EMULATED_KERNELS
+#else
+#include <immintrin.h>
+#define KERNELS avx512_kernels
+#endif
+
+#define KERNELS_NAME "avx512"
+#define LANES 16
+#define TILE_PANELS 4
+#define INT8_OFFSET 128
+
+#include "kernel/vector.h"
+
+INLINE Floats
+larger(Floats a, Floats b)
+{
+	return _mm512_max_ps(a, b);
+}
+
+INLINE Floats
+load_bfloat16(const uint16_t *from)
+{
+	__m256i narrow = _mm256_loadu_si256((const void *) from);
+
+	return (Floats) _mm512_slli_epi32(_mm512_cvtepu16_epi32(narrow), 16);
+}
+
+INLINE Ints
+dot_int8(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+{
+	__m512i half = _mm512_dpbusd_epi32((__m512i) sum, (__m512i) a0, (__m512i) w0);
+
+	return (Ints) _mm512_dpbusd_epi32(half, (__m512i) a1, (__m512i) w1);
+}
+
+INLINE Ints
+dot_int16(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+{
+	__m512i half = _mm512_dpwssd_epi32((__m512i) sum, (__m512i) a0, (__m512i) w0);
+
+	return (Ints) _mm512_dpwssd_epi32(half, (__m512i) a1, (__m512i) w1);
+}
+
+#include "kernel/kernel_table.h"
+
+#endif

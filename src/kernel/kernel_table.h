@@ -1,0 +1,27 @@
+/*
+ * Defines the table KERNELS, named KERNELS_NAME, over the including file's vectors. INT8_OFFSET
+ * is added to 8-bit activations: 128 where the instructions want them unsigned, else 0.
+ */
+#include "kernel/attention_kernels.h"
+#include "kernel/packed_kernel.h"
+#include "kernel/row_kernels.h"
+
+const Kernels KERNELS = {
+	.name = KERNELS_NAME,
+	.lanes = LANES,
+	.rotate = rotate,
+	.quantize_int8 = quantize_int8,
+	.quantize_int16 = quantize_int16,
+	.multiply_packed = multiply_packed,
+	.multiply_floats = multiply_floats,
+	.transpose = transpose,
+	.score_keys = score_keys,
+	.mix_values = mix_values,
+	.activate = activate,
+	.normalize = normalize_row,
+	.softmax = softmax,
+	.dot = dot,
+	.maximum = maximum,
+	.sum_exponentials = sum_exponentials,
+	.to_bfloat16 = to_bfloat16,
+};

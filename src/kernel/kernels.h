@@ -1,0 +1,121 @@
+/* The inner loops, compiled once for each instruction set and chosen when the program starts. */
+#ifndef KERNEL_KERNELS_H
+#define KERNEL_KERNELS_H
+
+#include "kernel/matrix.h"
+
+/* No instruction set has wider vectors: pad to this many floats to avoid slow tails. */
+#define WIDEST_VECTOR 16
+
+/* 8-bit rows are rotated in blocks of this many values, which spreads their outliers. */
+#define ROTATION 64
+
+/*
+ * A 16-bit row or weight row is scaled to this Euclidean length. By Cauchy-Schwarz no element
+ * then overflows 16 bits, and no dot product 32.
+ */
+#define INT16_LENGTH 32000.0f
+
+/*
+ * PANEL outputs of an integer matrix. A group holds 4 bytes of consecutive inputs for each
+ * output, and there is an even number of groups.
+ */
+typedef struct Panel
+{
+	float scale[PANEL];
+	int32_t weight_sum[PANEL]; /* 8-bit only: takes out the offset of unsigned activations */
+	int32_t groups[][PANEL];
+} Panel;
+
+typedef struct PackedProduct
+{
+	MatrixFormat format;
+	const char *panels;
+	size_t panel_bytes;
+	int groups;
+	int outputs;
+	const int32_t *x; /* [rows, groups] */
+	const float *x_scale;
+	Product product; /* its x is not used */
+} PackedProduct;
+
+/* out[rows, columns] = a b, where a's element (i, k) is a[i * a_stride + k * a_step]. */
+typedef struct FloatProduct
+{
+	int rows;
+	int columns;
+	int depth;
+	const float *a;
+	size_t a_stride;
+	size_t a_step;
+	const float *b; /* [depth, columns] */
+	size_t b_stride;
+	float *out;
+	size_t out_stride;
+	bool accumulate; /* add to out */
+} FloatProduct;
+
+/* Rows of keys scattered in memory, each with its values `value_offset` elements later. */
+typedef struct KeyRows
+{
+	const void *const *rows;
+	int count;
+	bool bfloat16; /* else float32 */
+	size_t value_offset;
+	int head_size;
+	int heads_per_key; /* query heads that share one head of keys */
+} KeyRows;
+
+typedef struct Kernels
+{
+	const char *name;
+	int lanes; /* floats in a vector */
+
+	/* out[ROUND_UP(count, ROTATION)] = x, with fixed sign flips and 8 times an orthogonal map. */
+	void (*rotate)(const float *x, int count, float *out);
+
+	/* Each returns the value of one unit, which is not finite if any input is not. */
+	float (*quantize_int8)(const float *rotated, int count, void *out);
+	float (*quantize_int16)(const float *x, int count, void *out);
+
+	void (*multiply_packed)(const PackedProduct *packed);
+
+	/* For small matrices. Each element is summed in order of depth, whatever the shape. */
+	void (*multiply_floats)(const FloatProduct *product);
+
+	/* out[column, row] = in[row, column]. */
+	void (*transpose)(const float *in, int rows, int columns, size_t in_stride, float *out,
+					  size_t out_stride);
+
+	/* One query: scores[head, key] for heads [first, first + count), and the mix of values. */
+	void (*score_keys)(const KeyRows *keys, const float *query, int first, int count,
+					   float *scores);
+	void (*mix_values)(const KeyRows *keys, const float *weights, int head, float *out);
+
+	void (*activate)(Activation activation, float *x, int count);
+
+	/* out = (x - its mean, if centred) / sqrt(mean square + epsilon) * gain + bias (or NULL). */
+	void (*normalize)(const float *x, int count, bool centred, float epsilon, const float *gain,
+					  const float *bias, float *out);
+
+	/* x = softmax(scale * x), for a positive scale. */
+	void (*softmax)(float *x, int count, float scale);
+
+	float (*dot)(const float *a, const float *b, int count);
+	float (*maximum)(const float *x, int count);
+
+	/* The sum of exp(x - shift). */
+	float (*sum_exponentials)(const float *x, int count, float shift);
+
+	void (*to_bfloat16)(const float *x, int count, uint16_t *out);
+} Kernels;
+
+/* The best that this CPU runs, or those that the environment's TRANSFORMER_KERNELS names. */
+extern const Kernels *kernels;
+
+const char *kernels_name(void);
+
+/* Those this CPU runs, best first, then NULL. */
+const Kernels *const *usable_kernels(void);
+
+#endif

@@ -1,0 +1,53 @@
+/* Kernels for any other CPU. They keep the promises of fast precision, but not its speed. */
+#define KERNELS portable_kernels
+#define KERNELS_NAME "portable"
+#define LANES 4
+#define TILE_PANELS 1
+#define INT8_OFFSET 0
+
+#include "kernel/vector.h"
+
+INLINE Floats
+larger(Floats a, Floats b)
+{
+	Ints first = a > b;
+
+	return (Floats) (((Ints) a & first) | ((Ints) b & ~first));
+}
+
+INLINE Floats
+load_bfloat16(const uint16_t *from)
+{
+	typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+
+	return (Floats) ((Bits){from[0], from[1], from[2], from[3]} << 16);
+}
+
+/* The products of two groups, each cut into signed numbers of `bits` bits. */
+INLINE Ints
+dot_groups(Ints a, Ints w, int bits)
+{
+	typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+	Ints sum = {0};
+
+	UNROLLED for (int shift = 0; shift < 32; shift += bits)
+	{
+		sum += ((Ints) ((Bits) a << shift) >> (32 - bits)) *
+			   ((Ints) ((Bits) w << shift) >> (32 - bits));
+	}
+	return sum;
+}
+
+INLINE Ints
+dot_int8(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+{
+	return sum + dot_groups(a0, w0, 8) + dot_groups(a1, w1, 8);
+}
+
+INLINE Ints
+dot_int16(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+{
+	return sum + dot_groups(a0, w0, 16) + dot_groups(a1, w1, 16);
+}
+
+#include "kernel/kernel_table.h"

@@ -1,0 +1,169 @@
+/*
+ * Vectors of LANES floats or integers. An instruction set's file defines LANES and TILE_PANELS,
+ * includes this, defines the four functions declared here, and then includes kernel_table.h.
+ */
+#ifndef KERNEL_VECTOR_H
+#define KERNEL_VECTOR_H
+
+#include <math.h>
+#include <string.h>
+
+#include "kernel/kernels.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+typedef float Floats __attribute__((vector_size(4 * LANES)));
+typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
+
+/* The larger in each lane; b where either is NaN. */
+INLINE Floats larger(Floats a, Floats b);
+
+INLINE Floats load_bfloat16(const uint16_t *from);
+
+/* sum + a0 . w0 + a1 . w1, where each lane is a group of four 8-bit or two 16-bit numbers. */
+INLINE Ints dot_int8(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1);
+INLINE Ints dot_int16(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1);
+
+INLINE Floats
+splat(float value)
+{
+	return value - (Floats){0};
+}
+
+INLINE Floats
+load(const void *from)
+{
+	Floats vector;
+
+	memcpy(&vector, from, sizeof vector);
+	return vector;
+}
+
+INLINE void
+store(float *to, Floats vector)
+{
+	memcpy(to, &vector, sizeof vector);
+}
+
+/* The first `count` lanes, if there are fewer than LANES; the rest are `filler`. */
+INLINE Floats
+load_some(const float *from, int count, float filler)
+{
+	float lanes[LANES];
+
+	if (__builtin_expect(count >= LANES, true))
+		return load(from);
+	for (int i = 0; i < LANES; i++)
+		lanes[i] = i < count ? from[i] : filler;
+	return load(lanes);
+}
+
+INLINE void
+store_some(float *to, int count, Floats vector)
+{
+	float lanes[LANES];
+
+	if (__builtin_expect(count >= LANES, true))
+	{
+		store(to, vector);
+		return;
+	}
+	store(lanes, vector);
+	for (int i = 0; i < LANES; i++)
+		if (i < count)
+			to[i] = lanes[i];
+}
+
+INLINE Floats
+swap_lanes(Floats vector, int distance)
+{
+	Floats swapped = vector;
+
+	UNROLLED for (int i = 0; i < LANES; i++) swapped[i] = vector[i ^ distance];
+	return swapped;
+}
+
+INLINE float
+sum_of_lanes(Floats vector)
+{
+	UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2)
+	{
+		vector += swap_lanes(vector, distance);
+	}
+	return vector[0];
+}
+
+INLINE float
+largest_lane(Floats vector)
+{
+	UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2)
+	{
+		vector = larger(vector, swap_lanes(vector, distance));
+	}
+	return vector[0];
+}
+
+INLINE Floats
+magnitude(Floats x)
+{
+	return (Floats) ((Ints) x & INT32_MAX);
+}
+
+/* Adding this to a small float leaves the nearest integer in the low bits. */
+#define ROUNDER 0x1.8p23f
+
+/* Within 3e-7 of exp(x) in ratio. It is 0 below -80, which keeps subnormals out of later sums. */
+INLINE Floats
+exponential(Floats x)
+{
+	Ints vanishes = x < -80;
+
+	x = -larger(splat(-87), -x);
+
+	Floats rounded = x * (float) M_LOG2E + ROUNDER;
+	Floats power = rounded - ROUNDER;
+	Floats r = x - power * 0.693359375f + power * 2.12194440e-4f;
+	Floats series = r * (1.0f / 720) + 1.0f / 120;
+
+	series = series * r + 1.0f / 24;
+	series = series * r + 1.0f / 6;
+	series = series * r + 0.5f;
+	series = series * r + 1;
+	series = series * r + 1;
+	return (Floats) ((Ints) (series * (Floats) ((((Ints) rounded + 127) & 255) << 23)) & ~vanishes);
+}
+
+/* x times the normal distribution function, by formula 7.1.26 of Abramowitz and Stegun. */
+INLINE Floats
+gelu(Floats x)
+{
+	Floats t = 1 / (1 + magnitude(x) * (float) (0.3275911 * M_SQRT1_2));
+	Floats tail = t * 1.061405429f - 1.453152027f;
+
+	tail = tail * t + 1.421413741f;
+	tail = tail * t - 0.284496736f;
+	tail = tail * t + 0.254829592f;
+	return larger(splat(0), x) - 0.5f * magnitude(x) * tail * t * exponential(-0.5f * x * x);
+}
+
+INLINE Floats
+activated(Activation activation, Floats x)
+{
+	switch (activation)
+	{
+		case ACTIVATION_NONE:
+			break;
+		case ACTIVATION_RELU:
+			return larger(splat(0), x);
+		case ACTIVATION_GELU:
+			return gelu(x);
+		case ACTIVATION_GELU_TANH:
+			return x / (1 + exponential(-1.5957691216f * (x + 0.044715f * x * x * x)));
+		case ACTIVATION_SILU:
+			return x / (1 + exponential(-x));
+	}
+	return x;
+}
+
+#endif

@@ -1,0 +1,43 @@
+/* The list of families, and finding the one that a configuration belongs to. */
+#include "model/model.h"
+
+#include "model/language.h"
+#include "model/vanilla.h"
+
+static const Family *const families[] = {
+	&vanilla_family, &marian_family, &t5_family,	&bart_family,
+	&m2m100_family,	 &gpt2_family,	 &llama_family, &qwen2_family,
+};
+
+static _Noreturn void
+refuse(const json_t *config, Arena *arena)
+{
+	const char *architecture =
+		json_string_value(json_array_get(config_get(config, "architectures"), 0));
+	TextBuffer hint = {.arena = arena};
+
+	for (int i = 0; i < COUNT_OF(families); i++)
+		buffer_printf(&hint, "%s%s", i ? ", " : "The supported families are ", families[i]->name);
+	buffer_printf(&hint, ".");
+	fail_with_hint(FAULT_UNSUPPORTED, hint.data, "models of type \"%s\"%s%s%s are not supported",
+				   config_string(config, "model_type", ""), architecture ? " (" : "",
+				   architecture ? architecture : "", architecture ? ")" : "");
+}
+
+const Model *
+model_describe(Weights *weights)
+{
+	Model *model = NEW_ZEROED(weights_arena(weights), Model, 1);
+
+	model->config = weights_json(weights, "config.json");
+	if (!model->config)
+		fail(FAULT_DATA, "the model has no config.json");
+	for (int i = 0; i < COUNT_OF(families); i++)
+		if (families[i]->matches(model->config))
+		{
+			model->family = families[i]->name;
+			families[i]->describe(model, weights);
+			return model;
+		}
+	refuse(model->config, weights_arena(weights));
+}

@@ -1,0 +1,92 @@
+/* Linear layers and norms over the kernels, recorded on the tape while training. */
+#include "nn/linear.h"
+
+#include "kernel/kernels.h"
+#include "kernel/pool.h"
+#include "nn/tape.h"
+
+#define NORM_TASK_ELEMENTS (16 << 10)
+
+Linear
+linear_slice(const Linear *layer, int first, int count)
+{
+	Linear slice = *layer;
+
+	slice.matrix.outputs = count;
+	slice.matrix.data = (const char *) layer->matrix.data +
+						matrix_bytes(layer->matrix.format, first, layer->matrix.inputs);
+	if (slice.bias)
+		slice.bias += first;
+	return slice;
+}
+
+static Rows
+apply(Run *run, const Linear *layer, Rows x, Activation activation, const float *residual, Rows out)
+{
+	Product product = {x.data,	   x.stride, x.count,  layer->bias,
+					   activation, residual, out.data, out.stride};
+
+	matrix_multiply(&layer->matrix, &product, run->threads);
+	tape_record(
+		run, (TapeStep){.kind = STEP_LINEAR, .in = x, .out = out, .linear = {*layer, activation}});
+	return out;
+}
+
+Rows
+linear(Run *run, const Linear *layer, Rows x, Activation activation)
+{
+	return apply(run, layer, x, activation, NULL, rows_new(run, x.count, layer->matrix.outputs));
+}
+
+Rows
+linear_add(Run *run, const Linear *layer, Rows x, Rows residual)
+{
+	return apply(run, layer, x, ACTIVATION_NONE, residual.data, rows_for_sum(run, residual));
+}
+
+typedef struct Normalization
+{
+	const Norm *norm;
+	Rows in;
+	Rows out;
+	int task_rows;
+} Normalization;
+
+static void
+normalize_some(void *argument, int index, Arena *scratch)
+{
+	const Normalization *job = argument;
+	const Norm *norm = job->norm;
+	int end = LESSER((index + 1) * job->task_rows, job->in.count);
+
+	(void) scratch;
+	for (int row = index * job->task_rows; row < end; row++)
+		kernels->normalize(row_at(job->in, row), job->in.width, norm->kind == NORM_LAYER,
+						   norm->epsilon, norm->gain, norm->bias, row_at(job->out, row));
+}
+
+static Rows
+normalize_into(Run *run, const Norm *norm, Rows x, Rows out)
+{
+	Normalization job = {norm, x, out, CEIL_DIV(NORM_TASK_ELEMENTS, x.width)};
+
+	pool_run(run->threads, CEIL_DIV(x.count, job.task_rows), normalize_some, &job);
+	tape_record(run, (TapeStep){.kind = STEP_NORM, .in = x, .out = out, .norm = *norm});
+	return out;
+}
+
+Rows
+normalize(Run *run, const Norm *norm, Rows x)
+{
+	if (norm->kind == NORM_NONE)
+		return x;
+	return normalize_into(run, norm, x, rows_new(run, x.count, x.width));
+}
+
+Rows
+normalize_in_place(Run *run, const Norm *norm, Rows x)
+{
+	if (run->tape || norm->kind == NORM_NONE)
+		return normalize(run, norm, x);
+	return normalize_into(run, norm, x, x);
+}

@@ -1,0 +1,378 @@
+/* Every kernel of every instruction set against a plain loop in double, on odd sizes too. */
+#include "check.h"
+
+#include <math.h>
+
+#include "base/random.h"
+#include "kernel/kernels.h"
+
+/* AVX-512 is also tested where the CPU lacks it, over SIMDe's versions of its instructions. */
+#if defined(__x86_64__) && __has_include(<simde/x86/avx512/dpwssd.h>)
+#pragma GCC diagnostic ignored "-Wpsabi"
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+#define EMULATED_KERNELS emulated_kernels
+#ifndef _mm512_cvtepu16_epi32 /* older versions lack it */
+#define _mm512_cvtepu16_epi32(narrow) ((__m512i) __builtin_convertvector((Narrow) (narrow), Ints))
+typedef uint16_t Narrow __attribute__((vector_size(32)));
+#endif
+#include "kernel/avx512.c" /* NOLINT(bugprone-suspicious-include) */
+#endif
+
+static const int sizes[] = {1, 2, 3, 7, 16, 17, 33, 64, 100, 257};
+
+static Arena *arena;
+static Random source_of_numbers = {1};
+
+static float *
+random_floats(size_t count, double scale)
+{
+	float *values = NEW(arena, float, count);
+
+	for (size_t i = 0; i < count; i++)
+		values[i] = (float) (scale * random_normal(&source_of_numbers));
+	return values;
+}
+
+/* The larger error; NaN counts as infinite. */
+static double
+worse(double worst, double got, double wanted)
+{
+	return isnan(got) ? INFINITY : fmax(worst, fabs(got - wanted));
+}
+
+static double
+plain_activation(Activation activation, double x)
+{
+	switch (activation)
+	{
+		case ACTIVATION_RELU:
+			return fmax(x, 0);
+		case ACTIVATION_GELU:
+			return x * (1 + erf(x / sqrt(2))) / 2;
+		case ACTIVATION_GELU_TANH:
+			return x * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+		case ACTIVATION_SILU:
+			return x / (1 + exp(-x));
+		default:
+			return x;
+	}
+}
+
+static Matrix
+packed(MatrixFormat format, const float *weights, int outputs, int inputs)
+{
+	char *data = NEW(arena, char, matrix_bytes(format, outputs, inputs) + 256);
+
+	matrix_pack(format, weights, outputs, inputs, data, arena);
+	return (Matrix){format, outputs, inputs, data};
+}
+
+/* The worst error of one product, relative to the lengths of the two rows multiplied. */
+static double
+product_error(MatrixFormat format, int rows, int outputs, int inputs, Activation activation)
+{
+	const float *weights = random_floats((size_t) outputs * inputs, 1 / sqrt(inputs));
+	Matrix matrix = packed(format, weights, outputs, inputs);
+	size_t stride = outputs + 1;
+	Product product = {random_floats((size_t) rows * inputs, 1),
+					   inputs,
+					   rows,
+					   random_floats(outputs, 1),
+					   activation,
+					   activation ? NULL : random_floats(rows * stride, 1),
+					   NEW_ZEROED(arena, float, rows *stride),
+					   stride};
+	double worst = 0;
+
+	matrix_multiply(&matrix, &product, 2);
+	for (size_t row = 0; row < (size_t) rows; row++)
+	{
+		for (size_t output = 0; output < (size_t) outputs; output++)
+		{
+			double sum = product.bias[output], x_square = 0, w_square = 0;
+
+			for (int i = 0; i < inputs; i++)
+			{
+				double x = product.x[row * inputs + i], w = weights[output * inputs + i];
+
+				sum += x * w;
+				x_square += x * x;
+				w_square += w * w;
+			}
+			sum = plain_activation(activation, sum) +
+				  (product.residual ? product.residual[row * stride + output] : 0);
+			worst = fmax(worst, worse(0, product.out[row * stride + output], sum) /
+									(sqrt(x_square * w_square) + 0.01));
+		}
+		worst = worse(worst, product.out[row * stride + outputs], 0);
+	}
+	return worst;
+}
+
+static void
+test_products(MatrixFormat format, const char *name, double bound)
+{
+	double worst = 0;
+	int trial = 0;
+
+	for (int outputs = 0; outputs < COUNT_OF(sizes); outputs++)
+		for (int inputs = 0; inputs < COUNT_OF(sizes); inputs++, trial++)
+			worst = fmax(worst, product_error(format, trial % 11 + 1, sizes[outputs], sizes[inputs],
+											  (Activation) (trial % 7 % 5)));
+	check(worst < bound, "%s: %s products are within %.2g", kernels->name, name, worst);
+}
+
+/* Rows that are multiples of the weights' rows give the largest sums there can be. */
+static void
+test_no_overflow(MatrixFormat format, const char *name)
+{
+	enum
+	{
+		INPUTS = 4096
+	};
+	float *rows = NEW(arena, float, (size_t) 64 * INPUTS);
+	float out[64][64];
+	double worst = 0;
+
+	for (int row = 0; row < 64; row++)
+		for (int i = 0; i < INPUTS; i++)
+			rows[row * INPUTS + i] = i % 64 == row ? (row % 2 ? 1 : -1) : 0;
+
+	Matrix matrix = packed(format, rows, 64, INPUTS);
+
+	matrix_multiply(&matrix, &(Product){rows, INPUTS, 64, .out = out[0], .out_stride = 64}, 1);
+	for (int row = 0; row < 64; row++)
+		for (int output = 0; output < 64; output++)
+			worst = worse(worst, out[row][output], row == output ? INPUTS / 64 : 0);
+	check(worst < 1.5, "%s: %s sums at their largest do not overflow", kernels->name, name);
+}
+
+static void
+test_rows_are_independent(MatrixFormat format, const char *name)
+{
+	enum
+	{
+		ROWS = 101,
+		OUTPUTS = 150,
+		INPUTS = 130
+	};
+	Matrix matrix = packed(format, random_floats((size_t) OUTPUTS * INPUTS, 1), OUTPUTS, INPUTS);
+	float *x = random_floats((size_t) ROWS * INPUTS, 1);
+	static float together[ROWS][OUTPUTS];
+	float alone[OUTPUTS];
+	Product product = {x, INPUTS, ROWS, NULL, ACTIVATION_GELU, NULL, together[0], OUTPUTS};
+	int differences = 0;
+
+	x[5] = NAN;
+	matrix_multiply(&matrix, &product, 3);
+	for (size_t row = 1; row < ROWS; row++)
+	{
+		product = (Product){x + row * INPUTS, INPUTS, 1, NULL, ACTIVATION_GELU, NULL, alone, 0};
+		matrix_multiply(&matrix, &product, 1);
+		for (int i = 0; i < OUTPUTS; i++)
+			differences += alone[i] != together[row][i];
+	}
+	check(differences == 0, "%s: %s rows are the same alone as in a batch", kernels->name, name);
+	check(isnan(together[0][0]), "%s: NaN in %s rows is not lost", kernels->name, name);
+}
+
+static void
+test_float_products(void)
+{
+	double worst = 0;
+	int misplaced = 0;
+
+	for (int trial = 0; trial < 100; trial++)
+	{
+		int rows = trial % 9 + 1, columns = sizes[trial % 10], depth = sizes[trial / 10];
+		bool flipped = trial % 3 == 0;
+		const float *before = random_floats((size_t) rows * columns, 1);
+		float *turned = NEW(arena, float, (size_t) depth *columns);
+		FloatProduct p = {rows,
+						  columns,
+						  depth,
+						  random_floats((size_t) rows * depth, 1),
+						  flipped ? 1 : depth,
+						  flipped ? rows : 1,
+						  random_floats((size_t) depth * columns, 1),
+						  columns,
+						  arena_copy(arena, before, (size_t) rows * columns, sizeof(float)),
+						  columns,
+						  trial % 4 == 0};
+
+		kernels->multiply_floats(&p);
+		for (int at = 0; at < rows * columns; at++)
+		{
+			double sum = p.accumulate ? before[at] : 0;
+
+			for (int k = 0; k < depth; k++)
+				sum += (double) p.a[at / columns * p.a_stride + k * p.a_step] *
+					   p.b[k * columns + at % columns];
+			worst = worse(worst, p.out[at], sum);
+		}
+		kernels->transpose(p.b, depth, columns, columns, turned, depth);
+		for (int at = 0; at < depth * columns; at++)
+			misplaced += turned[at % columns * depth + at / columns] != p.b[at];
+	}
+	check(worst < 1e-4, "%s: float products are within %.2g", kernels->name, worst);
+	check(misplaced == 0, "%s: transposes", kernels->name);
+}
+
+/* Four heads over two key heads; only the last three are asked for. */
+static double
+key_rows_error(int size, bool bfloat16)
+{
+	enum
+	{
+		KEYS = 5
+	};
+	const float *query = random_floats((size_t) 4 * size, 1), *weights = random_floats(KEYS, 1);
+	const float *exact[KEYS];
+	const void *rows[KEYS];
+	KeyRows keys = {rows, KEYS, bfloat16, (size_t) 2 * size, size, 2};
+	float scores[3][KEYS];
+	float *mixed = NEW(arena, float, size);
+	double worst = 0;
+
+	for (int key = 0; key < KEYS; key++)
+	{
+		uint16_t *narrow = NEW(arena, uint16_t, (size_t) 4 * size);
+
+		exact[key] = random_floats((size_t) 4 * size, 1 / sqrt(size));
+		kernels->to_bfloat16(exact[key], 4 * size, narrow);
+		rows[key] = bfloat16 ? (const void *) narrow : exact[key];
+	}
+	kernels->score_keys(&keys, query, 1, 3, scores[0]);
+	for (int head = 1; head < 4; head++)
+	{
+		double sums[KEYS] = {0};
+
+		kernels->mix_values(&keys, weights, head, mixed);
+		for (int i = 0; i < size; i++)
+		{
+			double value = 0;
+
+			for (int key = 0; key < KEYS; key++)
+			{
+				sums[key] += (double) query[head * size + i] * exact[key][head / 2 * size + i];
+				value += (double) weights[key] * exact[key][(2 + head / 2) * size + i];
+			}
+			worst = worse(worst, mixed[i], value);
+		}
+		for (int key = 0; key < KEYS; key++)
+			worst = worse(worst, scores[head - 1][key], sums[key]);
+	}
+	return worst;
+}
+
+static double
+normalize_error(int count, bool centred)
+{
+	const float *x = random_floats(count, 3), *gain = random_floats(count, 1);
+	const float *bias = centred ? random_floats(count, 1) : NULL;
+	float *out = NEW(arena, float, count);
+	double mean = 0, square = 0, worst = 0;
+
+	kernels->normalize(x, count, centred, 0.5f, gain, bias, out);
+	for (int i = 0; centred && i < count; i++)
+		mean += x[i] / (double) count;
+	for (int i = 0; i < count; i++)
+		square += (x[i] - mean) * (x[i] - mean) / count;
+	for (int i = 0; i < count; i++)
+		worst = worse(worst, out[i],
+					  (x[i] - mean) / sqrt(square + 0.5) * gain[i] + (bias ? bias[i] : 0));
+	return worst;
+}
+
+static double
+softmax_error(int count)
+{
+	const float *x = random_floats(count, 40);
+	float *weights = arena_copy(arena, x, count, sizeof(float));
+	double most = -INFINITY, total = 0, halved_total = 0, square = 0;
+
+	for (int i = 0; i < count; i++)
+		most = fmax(most, x[i]);
+	for (int i = 0; i < count; i++)
+	{
+		total += exp(x[i] - most);
+		halved_total += exp((x[i] - most) / 2);
+		square += (double) x[i] * x[i];
+	}
+
+	double worst = worse(0, kernels->maximum(x, count), most);
+
+	worst = worse(worst, kernels->sum_exponentials(x, count, (float) most) / total, 1);
+	worst = worse(worst, kernels->dot(x, x, count) / square, 1);
+	kernels->softmax(weights, count, 0.5f);
+	for (int i = 0; i < count; i++)
+		worst = worse(worst, weights[i], exp((x[i] - most) / 2) / halved_total);
+	return worst;
+}
+
+static double
+activation_error(int count, Activation activation)
+{
+	const float *x = random_floats(count, count > 64 ? 100 : 2);
+	float *y = arena_copy(arena, x, count, sizeof(float));
+	double worst = 0;
+
+	kernels->activate(activation, y, count);
+	for (int i = 0; i < count; i++)
+		worst = worse(worst, y[i], plain_activation(activation, x[i]));
+	return worst;
+}
+
+static void
+test_rows(void)
+{
+	double keys = 0, narrow_keys = 0, norms = 0, sums = 0, activations = 0;
+
+	for (int i = 0; i < COUNT_OF(sizes); i++)
+	{
+		keys = fmax(keys, key_rows_error(sizes[i], false));
+		narrow_keys = fmax(narrow_keys, key_rows_error(sizes[i], true));
+		norms =
+			fmax(norms, fmax(normalize_error(sizes[i], false), normalize_error(sizes[i], true)));
+		sums = fmax(sums, softmax_error(sizes[i]));
+		for (Activation kind = ACTIVATION_NONE; kind <= ACTIVATION_SILU; kind++)
+			activations = fmax(activations, activation_error(sizes[i], kind));
+	}
+	check(keys < 1e-5, "%s: scores and values are within %.2g", kernels->name, keys);
+	check(narrow_keys < 0.03, "%s: in bfloat16 within %.2g", kernels->name, narrow_keys);
+	check(norms < 1e-5, "%s: norms are within %.2g", kernels->name, norms);
+	check(sums < 2e-6, "%s: softmax and sums are within %.2g", kernels->name, sums);
+	check(activations < 2e-6, "%s: activations are within %.2g", kernels->name, activations);
+}
+
+static void
+test_kernels(const Kernels *chosen)
+{
+	kernels = chosen;
+
+	/* At worst a weight has 31 steps and an input 127, and each is off by half a step. */
+	test_products(MATRIX_INT8, "8-bit", 0.5 / 31 + 0.5 / 127);
+	test_products(MATRIX_INT16, "16-bit", 1e-4);
+	test_no_overflow(MATRIX_INT8, "8-bit");
+	test_no_overflow(MATRIX_INT16, "16-bit");
+	test_rows_are_independent(MATRIX_INT8, "8-bit");
+	test_rows_are_independent(MATRIX_INT16, "16-bit");
+	test_float_products();
+	test_rows();
+}
+
+int
+main(void)
+{
+	arena = arena_create(NO_LIMIT);
+	for (const Kernels *const *each = usable_kernels(); *each; each++)
+		test_kernels(*each);
+#ifdef EMULATED_KERNELS
+	test_kernels(&emulated_kernels);
+#elif defined(__x86_64__)
+	printf("# skipped: emulated AVX-512, because SIMDe is not installed\n");
+#endif
+	arena_destroy(arena);
+	return checks_done();
+}
