@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Train a small tokenizer for each text family, in the files that the family is published with.
 
-Run alone, it writes the tokenizer files of test/fixtures/<family>/.
+Run alone, it writes the tokenizer files of test/fixtures/<family>/, and in tokens.json beside
+them what transformers makes of some samples.
 """
 
 import io
@@ -38,6 +39,17 @@ La maison est très petite, mais ça ne fait rien. Où est la gare? Oui, Léa.
 # A few rules of each kind that the usual table has. That table alone takes 240 kB.
 RULES = {"\t": " ", "\n": " ", "\r": " ", "\xa0": " ", "\u200b": " ", "\x01": "", "…": "..."}
 RULES |= {"ﬁ": "fi", "\uff21": "A", "e\u0301": "é", "u\u0308": "ü", "¨": " \u0308", "▁": " "}
+
+SAMPLES = [
+    "",
+    "The cat eats the fish.",
+    "  We've   ordered 12345 boxes,\tIT'S 100%!\r\n\n  Next line  ",
+    "Die Tu\u0308r… ﬁsh\xa0\uff21 cafe\u0301 ¨ a\x01b ▁x",
+    "日本語 and 👩\u200d👧 emoji, Łódź",
+    "a\u180e \u180eb <tool_call> >>fra<<",
+    "ssssssss ........ eeeeeeeee",
+]
+CHAT_MESSAGE = " Where is the station? "
 
 LLAMA3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -76,6 +88,10 @@ def write_json(path: Path, value: object) -> None:
 
 def write_config(folder: Path, name: str, **settings: object) -> None:
     write_json(folder / "tokenizer_config.json", {"tokenizer_class": name, **settings})
+
+
+def load_reference(folder: Path) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
 
 
 def train_pieces(path: Path, recipe: Recipe, **options: Any) -> list[str]:
@@ -136,7 +152,7 @@ def marian(folder: Path, recipe: Recipe) -> None:
 def t5(folder: Path, recipe: Recipe) -> None:
     train_pieces(folder / "spiece.model", recipe, pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     write_config(folder, "T5Tokenizer")
-    loaded = transformers.AutoTokenizer.from_pretrained(folder)
+    loaded = load_reference(folder)
     loaded.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
 
@@ -197,7 +213,7 @@ def llama2(folder: Path, recipe: Recipe) -> None:
         remove_extra_whitespaces=False,
     )
     write_config(folder, "LlamaTokenizer", add_bos_token=True, chat_template=INSTRUCTIONS)
-    loaded = transformers.AutoTokenizer.from_pretrained(folder)
+    loaded = load_reference(folder)
     loaded.backend_tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
 
 
@@ -223,5 +239,21 @@ def write_tokenizers(root: Path, recipe: Recipe) -> None:
         writer(root / family, recipe)
 
 
+def expected_results(folder: Path) -> dict[str, object]:
+    reference = load_reference(folder)
+    samples = [
+        {"text": text, "ids": ids, "decoded": reference.decode(ids, skip_special_tokens=True)}
+        for text, ids in zip(SAMPLES, reference(SAMPLES).input_ids, strict=True)
+    ]
+    if not reference.chat_template:
+        return {"samples": samples}
+    reference.split_special_tokens = False
+    turns = [{"role": "user", "content": CHAT_MESSAGE}]
+    chat = reference.apply_chat_template(turns, add_generation_prompt=True)["input_ids"]
+    return {"samples": samples, "chat": {"text": CHAT_MESSAGE, "ids": chat}}
+
+
 if __name__ == "__main__":
     write_tokenizers(FIXTURES, Recipe(CORPUS, size=240))
+    expected = {family: expected_results(FIXTURES / family) for family in WRITERS}
+    write_json(FIXTURES / "tokens.json", expected)

@@ -9,7 +9,7 @@
  * the template's own system prompt is used, if it has one. Fails if the model has no template, or
  * one in a format that is not supported.
  */
-TokenList chat_encode(const Tokenizer *tokenizer, Bytes system, Bytes message, Arena *arena);
+TokenIds chat_encode(const Tokenizer *tokenizer, Bytes system, Bytes message, Arena *arena);
 
 /* The token that ends the assistant's turn, or NO_TOKEN. Generation should stop at it too. */
 int32_t chat_end_token(const Tokenizer *tokenizer);

@@ -5,17 +5,29 @@
 #ifndef TEXT_TOKENIZER_H
 #define TEXT_TOKENIZER_H
 
+#include "model/generation.h"
 #include "model/weights.h"
 
-#define NO_TOKEN (-1)
+#define MAX_TEXT_BYTES (16 << 20)
 
 typedef struct Tokenizer Tokenizer;
 
-typedef struct TokenList
+typedef TokenIds TokenList;
+
+/* A token that names a language: ">>fra<<", "__fr__" or "fra_Latn". */
+typedef struct LanguageToken
 {
-	const int32_t *ids;
+	int32_t id;
+	char code[28]; /* without the marks around it */
+} LanguageToken;
+
+typedef struct TokenizerLanguages
+{
+	const LanguageToken *tokens;
 	int count;
-} TokenList;
+	const char *source; /* as its configuration gives them, or empty */
+	const char *target;
+} TokenizerLanguages;
 
 /*
  * Call it after model_describe(), in every mode. NULL if the checkpoint has no tokenizer files.
@@ -23,17 +35,20 @@ typedef struct TokenList
  */
 const Tokenizer *tokenizer_describe(Weights *weights);
 
+/* Fails unless the text is valid and within MAX_TEXT_BYTES. Encoding checks this itself. */
+void check_text(Bytes text);
+
 /* The text's own tokens. What looks like a special token, such as "</s>", is plain text. */
-TokenList tokenizer_encode(const Tokenizer *tokenizer, Bytes text, Arena *arena);
+TokenIds tokenizer_encode(const Tokenizer *tokenizer, Bytes text, Arena *arena);
 
 /* What the model is fed: the same between the start and end tokens that it expects, if any. */
-TokenList tokenizer_encode_input(const Tokenizer *tokenizer, Bytes text, Arena *arena);
+TokenIds tokenizer_encode_input(const Tokenizer *tokenizer, Bytes text, Arena *arena);
 
 /*
  * The text of a whole sequence, without special tokens and ids that have no token. With a
  * byte-level vocabulary it may be invalid UTF-8 or hold a NUL.
  */
-Bytes tokenizer_decode(const Tokenizer *tokenizer, TokenList tokens, Arena *arena);
+Bytes tokenizer_decode(const Tokenizer *tokenizer, TokenIds tokens, Arena *arena);
 
 /*
  * What one token adds to a text that has already begun, with its leading space. Empty for a
@@ -49,5 +64,13 @@ int32_t tokenizer_find(const Tokenizer *tokenizer, const char *spelling);
 
 /* One more than the largest id. */
 int tokenizer_size(const Tokenizer *tokenizer);
+
+/* The token for text that the vocabulary cannot spell, or NO_TOKEN. */
+int32_t tokenizer_unknown(const Tokenizer *tokenizer);
+
+TokenizerLanguages tokenizer_languages(const Tokenizer *tokenizer);
+
+/* If the text starts with one of Marian's ">>fra<<" tokens, moves it past that; else NULL. */
+const LanguageToken *tokenizer_take_language(const Tokenizer *tokenizer, Bytes *text);
 
 #endif
