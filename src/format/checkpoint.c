@@ -8,7 +8,6 @@
 #include "format/stored.h"
 
 #define MAX_CONFIG_BYTES ((size_t) 4 << 20)
-#define MAX_COMPANION_BYTES ((size_t) 64 << 20)
 #define MAX_SHARDS 256
 #define MAX_STRIDED_BYTES ((size_t) 2 << 30)
 

@@ -9,6 +9,7 @@
 #include "format/source.h"
 
 #define CONFIG_FILE "config.json"
+#define MAX_COMPANION_BYTES ((size_t) 64 << 20)
 
 /* Files by name, wherever they come from. Only those that the model needs are asked for, once. */
 typedef struct FileSet

@@ -82,10 +82,11 @@ half_to_float(uint16_t half)
 	return result.value;
 }
 
+typedef uint16_t Unaligned __attribute__((aligned(1), may_alias));
+
 void
 widen_to_float(Dtype dtype, const void *stored, size_t count, float *out)
 {
-	typedef uint16_t Unaligned __attribute__((aligned(1), may_alias));
 	const Unaligned *halves = stored;
 
 	if (dtype == DTYPE_F32)
@@ -96,6 +97,23 @@ widen_to_float(Dtype dtype, const void *stored, size_t count, float *out)
 	else
 		for (size_t i = 0; i < count; i++)
 			out[i] = (FloatBits){.bits = (uint32_t) halves[i] << 16}.value;
+}
+
+/* The exponent lies in an element's last 16 bits, and is all ones in an infinity or a NaN. */
+bool
+all_finite(Dtype dtype, const void *stored, size_t count)
+{
+	const Unaligned *halves = stored;
+	uint16_t exponent = dtype == DTYPE_F16 ? 0x7c00 : 0x7f80;
+	uint16_t largest = 0;
+
+	if (dtype == DTYPE_F32)
+		for (size_t i = 0; i < count; i++)
+			largest = GREATER(largest, (uint16_t) (halves[2 * i + 1] & exponent));
+	else
+		for (size_t i = 0; i < count; i++)
+			largest = GREATER(largest, (uint16_t) (halves[i] & exponent));
+	return largest != exponent;
 }
 
 void

@@ -56,6 +56,7 @@ const TensorInfo *source_find(const Source *source, const char *name);
 
 /* `stored` need not be aligned. */
 void widen_to_float(Dtype dtype, const void *stored, size_t count, float *out);
+bool all_finite(Dtype dtype, const void *stored, size_t count);
 
 /* Elements [first, first + count) as float32. */
 void source_read_floats(Source *source, const TensorInfo *tensor, size_t first, size_t count,

@@ -12,6 +12,7 @@
 #include "utils/guc.h"
 
 #include "kernel/pool.h"
+#include "pg/cache.h"
 #include "pg/host.h"
 
 PG_MODULE_MAGIC;
@@ -101,6 +102,7 @@ _PG_init(void)
 
 	set_host(&server);
 	define_settings();
+	define_cache_settings();
 	MarkGUCPrefixReserved("transformer");
 }
 

@@ -4,6 +4,8 @@
 
 #include "model/model.h"
 
+#define BUILTIN_MODEL "builtin"
+
 typedef struct LoadedModel
 {
 	const char *name;
@@ -18,6 +20,12 @@ typedef struct LoadedModel
  */
 const LoadedModel *acquire_model(const char *name, MemoryContext owner);
 
+/* Makes sure that the model's packed file exists, in the session's precision. */
+void prewarm_model(const char *name);
+
+/* Asks for all that a model needs of its checkpoint, in any mode. Sets no name or digest. */
+LoadedModel describe_model(Weights *weights);
+
 /* The stored rows of a model, valid while the arena and the current memory context last. */
 Source *stored_model_source(const char *name, Arena *arena);
 
@@ -26,5 +34,10 @@ void check_model_storable(const char *name, bool replace);
 
 /* Checks a model and writes its rows in the caller's transaction. */
 void store_model(const char *name, Source *source, const char *origin, bool replace);
+
+/* The same for the install script, which alone may use the name "builtin". */
+void store_builtin_model(Source *source);
+
+void drop_model(const char *name);
 
 #endif

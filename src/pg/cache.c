@@ -1,0 +1,258 @@
+/*
+ * The folder of packed models. A file is written under a private name and then renamed, and is
+ * never changed after that: a full disk or a shorter file under a mapping would be a SIGBUS.
+ * The server empties the folder when it starts, so nothing needs syncing.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/file_perm.h"
+#include "miscadmin.h"
+#include "nodes/pg_list.h"
+#include "storage/fd.h"
+#include "storage/latch.h"
+#include "utils/guc.h"
+#include "utils/wait_event.h"
+
+#include "pg/cache.h"
+
+#define PACKED_SUFFIX ".packed"
+#define LOCK_POLL_MS 10
+
+static int cache_size_mb;
+
+typedef struct CachedFile
+{
+	char *path;
+	int64 size;
+	struct timespec used;
+} CachedFile;
+
+void
+define_cache_settings(void)
+{
+	DefineCustomIntVariable("transformer.cache_size", "Disk space for packed models.",
+							"The least recently used are deleted to stay within it.",
+							&cache_size_mb, 10 * 1024, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MB, NULL,
+							NULL, NULL);
+}
+
+int64
+cache_limit(void)
+{
+	return (int64) cache_size_mb << 20;
+}
+
+void
+cache_make_folder(void)
+{
+	PathNameCreateTemporaryDir("base/pgsql_tmp", CACHE_FOLDER);
+}
+
+/* The database is in the name so that timing tells nothing of another database's models. */
+char *
+cache_path(const char *digest, Precision precision)
+{
+	return psprintf(CACHE_FOLDER "/%u-%s-%s-" TRANSFORMER_VERSION "-%d" PACKED_SUFFIX, MyDatabaseId,
+					digest, precision == PRECISION_EXACT ? "exact" : "fast", PACK_VERSION);
+}
+
+bool
+cache_touch(const char *path)
+{
+	return utimensat(AT_FDCWD, path, NULL, 0) == 0;
+}
+
+int64
+cache_file_size(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 ? status.st_size : -1;
+}
+
+void
+cache_forget(const char *digest)
+{
+	unlink(cache_path(digest, PRECISION_FAST));
+	unlink(cache_path(digest, PRECISION_EXACT));
+}
+
+static List *
+list_cached_files(void)
+{
+	DIR *folder = AllocateDir(CACHE_FOLDER);
+	List *files = NIL;
+	const struct dirent *entry;
+
+	if (!folder && errno == ENOENT)
+		return NIL;
+	while ((entry = ReadDir(folder, CACHE_FOLDER)))
+	{
+		char *path = psprintf(CACHE_FOLDER "/%s", entry->d_name);
+		const char *suffix = strrchr(path, '.');
+		struct stat status;
+
+		if (strcmp(suffix, PACKED_SUFFIX) == 0 && stat(path, &status) == 0)
+		{
+			CachedFile *file = palloc(sizeof(CachedFile));
+
+			*file = (CachedFile){path, status.st_size, status.st_mtim};
+			files = lappend(files, file);
+		}
+	}
+	FreeDir(folder);
+	return files;
+}
+
+int64
+cache_total_size(void)
+{
+	List *files = list_cached_files();
+	int64 total = 0;
+
+	for (int i = 0; i < list_length(files); i++)
+		total += ((CachedFile *) list_nth(files, i))->size;
+	return total;
+}
+
+static int
+compare_newest_first(const ListCell *a, const ListCell *b)
+{
+	struct timespec x = ((CachedFile *) lfirst(a))->used;
+	struct timespec y = ((CachedFile *) lfirst(b))->used;
+
+	if (x.tv_sec != y.tv_sec)
+		return x.tv_sec > y.tv_sec ? -1 : 1;
+	return (x.tv_nsec < y.tv_nsec) - (x.tv_nsec > y.tv_nsec);
+}
+
+/* A model larger than the whole limit is still kept, alone. */
+static void
+make_room(int64 needed)
+{
+	List *files = list_cached_files();
+
+	list_sort(files, compare_newest_first);
+	for (int i = 0; i < list_length(files); i++)
+	{
+		const CachedFile *file = list_nth(files, i);
+
+		needed += file->size;
+		if (needed > cache_limit())
+			unlink(file->path);
+	}
+}
+
+static File *
+open_existing(const char *path, Arena *arena)
+{
+	int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (descriptor < 0 && errno == ENOENT)
+		return NULL;
+	return file_adopt(descriptor, path, arena);
+}
+
+static void
+remove_lock(void *path)
+{
+	unlink(path);
+}
+
+/*
+ * Waits until no other process is building this file. The server's locks would not keep out
+ * the workers of one parallel query. A race over the lock file only costs a second build.
+ */
+static void
+lock_for_building(const char *path, Arena *arena)
+{
+	char *lock_path = arena_printf(arena, "%s.lock", path);
+	int descriptor = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, pg_file_create_mode);
+	const File *lock = file_adopt(descriptor, lock_path, arena);
+
+	while (flock(lock->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+	{
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LOCK_POLL_MS,
+				  PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	arena_defer(arena, remove_lock, lock_path);
+}
+
+static File *
+build(const char *path, CacheFiller fill, void *argument, Arena *arena)
+{
+	cache_make_folder();
+
+	Draft draft = draft_create(path, arena);
+
+	fchmod(draft.file->descriptor, pg_file_create_mode);
+	fill(&draft.file->sink, argument, arena);
+	make_room((int64) draft.file->size);
+
+	/* If the folder was deleted meanwhile, the open file still serves this backend. */
+	if (!draft_publish(&draft) && errno != ENOENT)
+		fail(FAULT_IO, "could not write \"%s\": %m", path);
+	return draft.file;
+}
+
+File *
+cache_open(const char *path, CacheFiller fill, void *argument, Arena *arena)
+{
+	File *file = open_existing(path, arena);
+
+	if (!file)
+	{
+		cache_make_folder();
+		lock_for_building(path, arena);
+		file = open_existing(path, arena);
+	}
+	if (!file)
+		file = build(path, fill, argument, arena);
+	cache_touch(path);
+	return file;
+}
+
+static void
+unmap(void *argument)
+{
+	const Bytes *mapping = argument;
+
+	if (mapping->data)
+		munmap((void *) mapping->data, mapping->size);
+}
+
+Bytes
+cache_map(const File *file, Arena *arena)
+{
+	Bytes *mapping = NEW_ZEROED(arena, Bytes, 1);
+
+	arena_defer(arena, unmap, mapping);
+
+	void *address = mmap(NULL, file->size, PROT_READ, MAP_SHARED, file->descriptor, 0);
+
+	if (address == MAP_FAILED)
+		fail(FAULT_IO, "could not map \"%s\": %m", file->name);
+	return *mapping = (Bytes){address, file->size};
+}
+
+File *
+create_spool(const char *name, Arena *arena)
+{
+	char path[] = CACHE_FOLDER "/spool.XXXXXX";
+
+	cache_make_folder();
+
+	int descriptor = mkostemp(path, O_CLOEXEC);
+
+	if (descriptor >= 0)
+		unlink(path);
+	return file_adopt(descriptor, name, arena);
+}
