@@ -30,8 +30,8 @@ PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
-# The server's headers and callback signatures leave parameters unused.
-src/pg/%.o: override CFLAGS += -O2 -Wno-unused-parameter
+# The server's macros mix signs, and its callback signatures leave parameters unused.
+src/pg/%.o: override CFLAGS += -O2 -Wno-unused-parameter -Wno-sign-compare
 
 # Only these files may use newer instructions; kernel/dispatch.c picks among them at run time.
 %/kernel/avx2.o: ISA_FLAGS = $(if $(X86),-mavx2 -mfma -mf16c)

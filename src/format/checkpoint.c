@@ -40,7 +40,7 @@ typedef struct Checkpoint
 	TensorList stored; /* in the order of source.tensors */
 	uint64_t file_bytes;
 	const char *file_names[MAX_FILES];
-	const File *files[MAX_FILES];
+	const OpenFile *files[MAX_FILES];
 
 	/* The span of the strided tensor that was read last. */
 	const StoredTensor *buffered;
@@ -48,7 +48,7 @@ typedef struct Checkpoint
 	Arena *buffer_arena;
 } Checkpoint;
 
-typedef void (*Lister)(File *file, TensorList *list, Arena *arena);
+typedef void (*Lister)(OpenFile *file, TensorList *list, Arena *arena);
 
 static bool
 ends_with(const char *text, const char *ending)
@@ -59,7 +59,7 @@ ends_with(const char *text, const char *ending)
 }
 
 static bool
-file_starts_with(const File *file, const char *prefix)
+file_starts_with(const OpenFile *file, const char *prefix)
 {
 	char start[64];
 	size_t size = strlen(prefix);
@@ -70,10 +70,10 @@ file_starts_with(const File *file, const char *prefix)
 	return memcmp(start, prefix, size) == 0;
 }
 
-static File *
-open_file(FileSet *files, const char *name, Arena *arena)
+static OpenFile *
+open_file(CheckpointFiles *files, const char *name, Arena *arena)
 {
-	File *file = files->open(files, name, arena);
+	OpenFile *file = files->open(files, name, arena);
 
 	if (file && file_starts_with(file, "version https://git-lfs"))
 		fail_with_hint(FAULT_DATA, "Run \"git lfs pull\" in the repository, or use pull_model.",
@@ -82,7 +82,7 @@ open_file(FileSet *files, const char *name, Arena *arena)
 }
 
 static void
-check_size(const File *file, size_t limit)
+check_size(const OpenFile *file, size_t limit)
 {
 	if (file->size > limit)
 		fail(FAULT_LIMIT, "%s is larger than %zu MB", file->name, limit >> 20);
@@ -90,7 +90,7 @@ check_size(const File *file, size_t limit)
 
 /* Editors on Windows put a byte order mark before JSON. */
 static Bytes
-read_whole(const File *file, Arena *arena)
+read_whole(const OpenFile *file, Arena *arena)
 {
 	size_t mark = ends_with(file->name, ".json") && file_starts_with(file, "\xEF\xBB\xBF") ? 3 : 0;
 
@@ -109,9 +109,10 @@ read_named_file(Source *source, const char *name, Arena *arena)
 }
 
 static bool
-add_file(Checkpoint *checkpoint, FileSet *files, const char *name, size_t limit, Arena *arena)
+add_file(Checkpoint *checkpoint, CheckpointFiles *files, const char *name, size_t limit,
+		 Arena *arena)
 {
-	const File *file = open_file(files, name, arena);
+	const OpenFile *file = open_file(files, name, arena);
 
 	if (!file)
 		return false;
@@ -186,9 +187,10 @@ read_tensor(Source *source, const TensorInfo *info, size_t offset, size_t size, 
 }
 
 static bool
-add_weights(Checkpoint *checkpoint, FileSet *files, const char *name, Lister list, Arena *arena)
+add_weights(Checkpoint *checkpoint, CheckpointFiles *files, const char *name, Lister list,
+			Arena *arena)
 {
-	File *file = open_file(files, name, arena);
+	OpenFile *file = open_file(files, name, arena);
 
 	if (!file)
 		return false;
@@ -198,9 +200,10 @@ add_weights(Checkpoint *checkpoint, FileSet *files, const char *name, Lister lis
 }
 
 static bool
-add_shards(Checkpoint *checkpoint, FileSet *files, const char *name, Lister list, Arena *arena)
+add_shards(Checkpoint *checkpoint, CheckpointFiles *files, const char *name, Lister list,
+		   Arena *arena)
 {
-	const File *index = open_file(files, arena_printf(arena, "%s.index.json", name), arena);
+	const OpenFile *index = open_file(files, arena_printf(arena, "%s.index.json", name), arena);
 
 	if (!index)
 		return false;
@@ -238,7 +241,7 @@ add_shards(Checkpoint *checkpoint, FileSet *files, const char *name, Lister list
 }
 
 static void
-find_weights(Checkpoint *checkpoint, FileSet *files, Arena *arena)
+find_weights(Checkpoint *checkpoint, CheckpointFiles *files, Arena *arena)
 {
 	static const struct
 	{
@@ -318,7 +321,7 @@ destroy_arena(void *arena)
 }
 
 Source *
-checkpoint_open(FileSet *files, Arena *arena)
+checkpoint_open(CheckpointFiles *files, Arena *arena)
 {
 	Checkpoint *checkpoint = NEW_ZEROED(arena, Checkpoint, 1);
 

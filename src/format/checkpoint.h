@@ -12,19 +12,19 @@
 #define MAX_COMPANION_BYTES ((size_t) 64 << 20)
 
 /* Files by name, wherever they come from. Only those that the model needs are asked for, once. */
-typedef struct FileSet
+typedef struct CheckpointFiles
 {
 	const char *origin; /* for messages, such as: folder "/x" */
 
 	/* NULL if there is none. Names never hold a slash. */
-	File *(*open)(struct FileSet *files, const char *name, Arena *arena);
+	OpenFile *(*open)(struct CheckpointFiles *files, const char *name, Arena *arena);
 
 	/* Optional: sees config.json before any large file is asked for, and may fail. */
 	void (*check_config)(Bytes config, Arena *arena);
-} FileSet;
+} CheckpointFiles;
 
 /* Reads the headers; tensors are read on demand. Integer tensors and masks are left out. */
-Source *checkpoint_open(FileSet *files, Arena *arena);
+Source *checkpoint_open(CheckpointFiles *files, Arena *arena);
 Source *checkpoint_open_folder(const char *path, Arena *arena);
 
 /* Writes model.safetensors and the source's files into a folder, which is made if absent. */

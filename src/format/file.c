@@ -20,10 +20,10 @@ close_descriptor(void *descriptor)
 static void
 write_to_file(Sink *sink, const void *data, size_t size)
 {
-	file_append((File *) sink, data, size);
+	file_append((OpenFile *) sink, data, size);
 }
 
-File *
+OpenFile *
 file_adopt(int descriptor, const char *name, Arena *arena)
 {
 	struct stat status;
@@ -34,20 +34,20 @@ file_adopt(int descriptor, const char *name, Arena *arena)
 	if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
 		fail(FAULT_ARGUMENT, "\"%s\" is not a regular file", name);
 
-	File file = {{write_to_file}, arena_printf(arena, "%s", name), descriptor, status.st_size};
+	OpenFile file = {{write_to_file}, arena_printf(arena, "%s", name), descriptor, status.st_size};
 
 	return arena_copy(arena, &file, 1, sizeof file);
 }
 
 static void
-check_holds(const File *file, uint64_t offset, size_t size)
+check_holds(const OpenFile *file, uint64_t offset, size_t size)
 {
 	if (offset > file->size || size > file->size - offset)
 		fail(FAULT_DATA, "%s is truncated", file->name);
 }
 
 void
-file_read(const File *file, uint64_t offset, size_t size, void *out)
+file_read(const OpenFile *file, uint64_t offset, size_t size, void *out)
 {
 	check_holds(file, offset, size);
 	for (size_t done = 0; done < size;)
@@ -65,7 +65,7 @@ file_read(const File *file, uint64_t offset, size_t size, void *out)
 }
 
 void
-file_append(File *file, const void *data, size_t size)
+file_append(OpenFile *file, const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;)
 	{
@@ -81,7 +81,7 @@ file_append(File *file, const void *data, size_t size)
 }
 
 Bytes
-file_read_bytes(const File *file, uint64_t offset, size_t size, Arena *arena)
+file_read_bytes(const OpenFile *file, uint64_t offset, size_t size, Arena *arena)
 {
 	check_holds(file, offset, size);
 

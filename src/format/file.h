@@ -4,27 +4,27 @@
 
 #include "base/arena.h"
 
-typedef struct File
+typedef struct OpenFile
 {
 	Sink sink;		  /* appends */
 	const char *name; /* for messages */
 	int descriptor;
 	uint64_t size;
-} File;
+} OpenFile;
 
 /* Takes over the result of open(), failing with errno if that is negative. */
-File *file_adopt(int descriptor, const char *name, Arena *arena);
+OpenFile *file_adopt(int descriptor, const char *name, Arena *arena);
 
-void file_read(const File *file, uint64_t offset, size_t size, void *out);
-void file_append(File *file, const void *data, size_t size);
+void file_read(const OpenFile *file, uint64_t offset, size_t size, void *out);
+void file_append(OpenFile *file, const void *data, size_t size);
 
 /* The bytes are followed by a NUL that their size leaves out. */
-Bytes file_read_bytes(const File *file, uint64_t offset, size_t size, Arena *arena);
+Bytes file_read_bytes(const OpenFile *file, uint64_t offset, size_t size, Arena *arena);
 
 /* A file under a private name beside `path`. It goes with the arena unless it is published. */
 typedef struct Draft
 {
-	File *file;
+	OpenFile *file;
 	const char *private_path;
 	const char *path;
 } Draft;

@@ -10,12 +10,12 @@
 
 typedef struct Folder
 {
-	FileSet files;
+	CheckpointFiles files;
 	const char *path;
 } Folder;
 
-static File *
-open_in_folder(FileSet *files, const char *name, Arena *arena)
+static OpenFile *
+open_in_folder(CheckpointFiles *files, const char *name, Arena *arena)
 {
 	const char *path = arena_printf(arena, "%s/%s", ((Folder *) files)->path, name);
 

@@ -1,7 +1,7 @@
 #include "format/stored.h"
 
 void
-pytorch_list(File *file, TensorList *list, Arena *arena)
+pytorch_list(OpenFile *file, TensorList *list, Arena *arena)
 {
 	(void) list;
 	(void) arena;

@@ -41,7 +41,7 @@ parse_shape(const json_t *shape, TensorInfo *tensor)
 }
 
 static bool
-parse_entry(json_t *entry, const File *file, StoredTensor *tensor)
+parse_entry(json_t *entry, const OpenFile *file, StoredTensor *tensor)
 {
 	const char *code;
 	json_t *shape;
@@ -76,7 +76,7 @@ compare_places(const void *a, const void *b)
 }
 
 static void
-check_apart(StoredTensor *tensors, size_t count, const File *file)
+check_apart(StoredTensor *tensors, size_t count, const OpenFile *file)
 {
 	qsort(tensors, count, sizeof *tensors, compare_places);
 	for (size_t i = 1; i < count; i++)
@@ -86,7 +86,7 @@ check_apart(StoredTensor *tensors, size_t count, const File *file)
 }
 
 void
-safetensors_list(File *file, TensorList *list, Arena *arena)
+safetensors_list(OpenFile *file, TensorList *list, Arena *arena)
 {
 	uint64_t length;
 
@@ -127,7 +127,7 @@ append_json_string(TextBuffer *out, const char *text)
 }
 
 static void
-write_header(const TensorInfo **tensors, int count, File *file, Arena *arena)
+write_header(const TensorInfo **tensors, int count, OpenFile *file, Arena *arena)
 {
 	TextBuffer header = {.arena = arena};
 	size_t offset = 0;
@@ -155,7 +155,7 @@ write_header(const TensorInfo **tensors, int count, File *file, Arena *arena)
 }
 
 void
-safetensors_write(Source *source, File *file, Arena *arena)
+safetensors_write(Source *source, OpenFile *file, Arena *arena)
 {
 	const TensorInfo **tensors = NEW(arena, const TensorInfo *, source->tensor_count);
 	char *piece = NEW(arena, char, COPY_BYTES);

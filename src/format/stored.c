@@ -8,7 +8,7 @@ read_from_file(const Storage *storage, uint64_t offset, size_t size, void *out)
 }
 
 Storage *
-file_storage(File *file, uint64_t position, uint64_t size, Arena *arena)
+file_storage(OpenFile *file, uint64_t position, uint64_t size, Arena *arena)
 {
 	Storage storage = {read_from_file, file, position, size};
 
@@ -16,7 +16,7 @@ file_storage(File *file, uint64_t position, uint64_t size, Arena *arena)
 }
 
 void
-tensor_list_add(TensorList *list, const StoredTensor *tensor, const File *file, Arena *arena)
+tensor_list_add(TensorList *list, const StoredTensor *tensor, const OpenFile *file, Arena *arena)
 {
 	uint64_t size = tensor->storage->size;
 

@@ -30,15 +30,16 @@ typedef struct TensorList
 	size_t capacity;
 } TensorList;
 
-Storage *file_storage(File *file, uint64_t position, uint64_t size, Arena *arena);
+Storage *file_storage(OpenFile *file, uint64_t position, uint64_t size, Arena *arena);
 
 /* Adds a tensor whose shape has passed tensor_check(), if it lies within its storage. */
-void tensor_list_add(TensorList *list, const StoredTensor *tensor, const File *file, Arena *arena);
+void tensor_list_add(TensorList *list, const StoredTensor *tensor, const OpenFile *file,
+					 Arena *arena);
 
 _Noreturn void refuse_dtype(const char *tensor, const char *dtype);
 
-void safetensors_list(File *file, TensorList *list, Arena *arena);
-void safetensors_write(Source *source, File *file, Arena *arena);
-void pytorch_list(File *file, TensorList *list, Arena *arena);
+void safetensors_list(OpenFile *file, TensorList *list, Arena *arena);
+void safetensors_write(Source *source, OpenFile *file, Arena *arena);
+void pytorch_list(OpenFile *file, TensorList *list, Arena *arena);
 
 #endif

@@ -149,7 +149,7 @@ make_room(int64 needed)
 	}
 }
 
-static File *
+static OpenFile *
 open_existing(const char *path, Arena *arena)
 {
 	int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -174,7 +174,7 @@ lock_for_building(const char *path, Arena *arena)
 {
 	char *lock_path = arena_printf(arena, "%s.lock", path);
 	int descriptor = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, pg_file_create_mode);
-	const File *lock = file_adopt(descriptor, lock_path, arena);
+	const OpenFile *lock = file_adopt(descriptor, lock_path, arena);
 
 	while (flock(lock->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
 	{
@@ -186,7 +186,7 @@ lock_for_building(const char *path, Arena *arena)
 	arena_defer(arena, remove_lock, lock_path);
 }
 
-static File *
+static OpenFile *
 build(const char *path, CacheFiller fill, void *argument, Arena *arena)
 {
 	cache_make_folder();
@@ -203,10 +203,10 @@ build(const char *path, CacheFiller fill, void *argument, Arena *arena)
 	return draft.file;
 }
 
-File *
+OpenFile *
 cache_open(const char *path, CacheFiller fill, void *argument, Arena *arena)
 {
-	File *file = open_existing(path, arena);
+	OpenFile *file = open_existing(path, arena);
 
 	if (!file)
 	{
@@ -230,7 +230,7 @@ unmap(void *argument)
 }
 
 Bytes
-cache_map(const File *file, Arena *arena)
+cache_map(const OpenFile *file, Arena *arena)
 {
 	Bytes *mapping = NEW_ZEROED(arena, Bytes, 1);
 
@@ -243,7 +243,7 @@ cache_map(const File *file, Arena *arena)
 	return *mapping = (Bytes){address, file->size};
 }
 
-File *
+OpenFile *
 create_spool(const char *name, Arena *arena)
 {
 	char path[] = CACHE_FOLDER "/spool.XXXXXX";

@@ -22,10 +22,10 @@ char *cache_path(const char *digest, Precision precision);
 typedef void (*CacheFiller)(Sink *sink, void *argument, Arena *arena);
 
 /* Opens the file, having `fill` write it if no backend has. Release the arena soon after. */
-File *cache_open(const char *path, CacheFiller fill, void *argument, Arena *arena);
+OpenFile *cache_open(const char *path, CacheFiller fill, void *argument, Arena *arena);
 
 /* Read-only, until the arena goes. */
-Bytes cache_map(const File *file, Arena *arena);
+Bytes cache_map(const OpenFile *file, Arena *arena);
 
 /* Marks a file as recently used. False if it is gone. */
 bool cache_touch(const char *path);
@@ -39,6 +39,6 @@ int64 cache_limit(void);
 void cache_forget(const char *digest);
 
 /* An empty file without a name, so that nothing of it can be left behind. */
-File *create_spool(const char *name, Arena *arena);
+OpenFile *create_spool(const char *name, Arena *arena);
 
 #endif

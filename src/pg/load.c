@@ -32,7 +32,8 @@ transformer_install_builtin(PG_FUNCTION_ARGS)
 
 	if (cache_file_size(psprintf("%s/" CONFIG_FILE, path)) < 0)
 		PG_RETURN_VOID();
-	store_builtin_model(checkpoint_open_folder(path, context_arena(CurrentMemoryContext, NO_LIMIT)));
+	store_builtin_model(
+		checkpoint_open_folder(path, context_arena(CurrentMemoryContext, NO_LIMIT)));
 	PG_RETURN_VOID();
 }
 
@@ -56,12 +57,12 @@ transformer_load_folder(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(name));
 }
 
-typedef void (*PieceCopier)(Datum piece, File *file);
+typedef void (*PieceCopier)(Datum piece, OpenFile *file);
 
 /* Files from the client, each the pieces that bear its name, in order. */
 typedef struct Upload
 {
-	FileSet files;
+	CheckpointFiles files;
 	Datum *names;
 	Datum *pieces;
 	int count;
@@ -69,7 +70,7 @@ typedef struct Upload
 } Upload;
 
 static void
-copy_bytes(Datum piece, File *file)
+copy_bytes(Datum piece, OpenFile *file)
 {
 	const bytea *data = DatumGetByteaPP(piece);
 
@@ -77,7 +78,7 @@ copy_bytes(Datum piece, File *file)
 }
 
 static void
-copy_large_object(Datum object, File *file)
+copy_large_object(Datum object, OpenFile *file)
 {
 	for (int64 offset = 0;; offset += FRAGMENT_BYTES)
 	{
@@ -103,12 +104,12 @@ folder_length(const char *path)
 	return length;
 }
 
-static File *
-open_uploaded(FileSet *files, const char *name, Arena *arena)
+static OpenFile *
+open_uploaded(CheckpointFiles *files, const char *name, Arena *arena)
 {
 	const Upload *upload = (Upload *) files;
 	const char *first = NULL;
-	File *file = NULL;
+	OpenFile *file = NULL;
 
 	for (int i = 0; i < upload->count; i++)
 	{

@@ -160,10 +160,10 @@ find_model_rows(const char *name)
 		.sql = "SELECT tensor, data, digest, dtype, shape, chunk FROM transformer.weights "
 			   "WHERE model OPERATOR(pg_catalog.=) $1 ORDER BY tensor, chunk",
 		.types = {TEXTOID}};
-	static FixedStatement file_query = {
-		.sql = "SELECT file, data, digest FROM transformer.files "
-			   "WHERE model OPERATOR(pg_catalog.=) $1 ORDER BY file",
-		.types = {TEXTOID}};
+	static FixedStatement file_query = {.sql =
+											"SELECT file, data, digest FROM transformer.files "
+											"WHERE model OPERATOR(pg_catalog.=) $1 ORDER BY file",
+										.types = {TEXTOID}};
 	Datum key = CStringGetTextDatum(name);
 	RowList model = select_rows(&model_query, key);
 
@@ -204,9 +204,10 @@ report_unknown_model(const char *name)
 		appendStringInfo(&known, "%s%s", i ? ", " : "Loaded models: ", (char *) list_nth(names, i));
 	if (names)
 		appendStringInfoString(&known, list_length(names) > LISTED_MODELS ? " and more. " : ". ");
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("model \"%s\" does not exist", name),
-			errhint("%sAdd one with transformer.pull_model or transformer.load_model.", known.data));
+	ereport(
+		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		errmsg("model \"%s\" does not exist", name),
+		errhint("%sAdd one with transformer.pull_model or transformer.load_model.", known.data));
 }
 
 ModelRows *

@@ -29,8 +29,8 @@ check_may_change_models(AclMode mode)
 
 	PreventCommandIfReadOnly("a change to a model");
 	for (int i = 0; i < COUNT_OF(tables); i++)
-		if (pg_class_aclmask(get_relname_relid(tables[i], schema), GetUserId(), mode, ACLMASK_ALL) !=
-			mode)
+		if (pg_class_aclmask(get_relname_relid(tables[i], schema), GetUserId(), mode,
+							 ACLMASK_ALL) != mode)
 			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 					errmsg("permission denied for table %s", tables[i]),
 					errhint("A superuser can allow this with transformer.grant_management(role)."));

@@ -112,7 +112,8 @@ find_mapping(const char *name, const char *digest, const View *view)
 
 		if (mapping->precision == (Precision) settings.precision &&
 			strcmp(mapping->loaded.name, name) == 0 &&
-			(digest ? strcmp(mapping->loaded.digest, digest) == 0 : same_view(&mapping->view, view)))
+			(digest ? strcmp(mapping->loaded.digest, digest) == 0
+					: same_view(&mapping->view, view)))
 			return mapping;
 	}
 	return NULL;
@@ -131,7 +132,8 @@ describe_model(Weights *weights)
 static void
 pack_rows(Sink *sink, void *rows, Arena *arena)
 {
-	describe_model(weights_packing(model_rows_source(rows, arena), settings.precision, sink, arena));
+	describe_model(
+		weights_packing(model_rows_source(rows, arena), settings.precision, sink, arena));
 }
 
 /* Its memory is a child of the current context until nothing more can fail. */
@@ -139,7 +141,7 @@ static Mapping *
 create_mapping(ModelRows *rows)
 {
 	const char *path = cache_path(rows->digest, settings.precision);
-	const File *file =
+	const OpenFile *file =
 		cache_open(path, pack_rows, rows, context_arena(CurrentMemoryContext, NO_LIMIT));
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "transformer model", ALLOCSET_SMALL_SIZES);
