@@ -39,7 +39,7 @@ src/pg/%.o: override CFLAGS += -O2 -Wno-unused-parameter -Wno-sign-compare
 %/kernel/neon.o: ISA_FLAGS = $(if $(ARM),-march=armv8.2-a+dotprod)
 X86 = $(findstring x86_64,$(shell $(CC) -dumpmachine))
 ARM = $(findstring aarch64,$(shell $(CC) -dumpmachine))
-override CFLAGS += $(ISA_FLAGS)
+src/kernel/%.o: override CFLAGS += $(ISA_FLAGS)
 
 $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	cat $^ > $@
