@@ -5,6 +5,7 @@
 #include "kernel/attention_kernels.h"
 #include "kernel/packed_kernel.h"
 #include "kernel/row_kernels.h"
+#include "kernel/training_kernels.h"
 
 const Kernels KERNELS = {
 	.name = KERNELS_NAME,
@@ -24,4 +25,5 @@ const Kernels KERNELS = {
 	.maximum = maximum,
 	.sum_exponentials = sum_exponentials,
 	.to_bfloat16 = to_bfloat16,
+	.training = &training_kernels,
 };

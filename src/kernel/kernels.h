@@ -108,6 +108,8 @@ typedef struct Kernels
 	float (*sum_exponentials)(const float *x, int count, float shift);
 
 	void (*to_bfloat16)(const float *x, int count, uint16_t *out);
+
+	const struct TrainingKernels *training;
 } Kernels;
 
 /* The best that this CPU runs, or those that the environment's TRANSFORMER_KERNELS names. */

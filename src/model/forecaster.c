@@ -27,7 +27,7 @@ typedef struct Forecasting
 	const int *batch_starts;
 	const Reading *readings;
 	int level_count;
-	size_t task_memory;
+	Run task; /* what a thread runs its batches in, apart from the arena */
 } Forecasting;
 
 static double *
@@ -173,8 +173,10 @@ static void
 forecast_task(void *argument, int batch, Arena *scratch)
 {
 	const Forecasting *job = argument;
+	Run run = job->task;
 
-	forecast_batch(job, batch, &(Run){.arena = scratch, .threads = 1, .memory = job->task_memory});
+	run.arena = scratch;
+	forecast_batch(job, batch, &run);
 }
 
 /* A case's working memory, with what this file adds. */
@@ -199,7 +201,8 @@ forecast_cases(const Forecaster *model, const ForecastCase *cases, int count, co
 	int *starts = NEW(run->arena, int, count + 1);
 
 	/* The other half of the memory is for the caller's rows. */
-	Forecasting job = {model, cases, starts, readings, level_count, run->memory / 2 / run->threads};
+	Run task = {.threads = 1, .memory = run->memory / 2 / run->threads, .multiply = run->multiply};
+	Forecasting job = {model, cases, starts, readings, level_count, task};
 	size_t total_cost = 0, largest = 0, batch_bytes = 0;
 	int batches = 0;
 
@@ -211,7 +214,7 @@ forecast_cases(const Forecaster *model, const ForecastCase *cases, int count, co
 		size_t bytes = estimate_case(model, cases[i], &cost);
 
 		if (i == 0 || i - starts[batches - 1] == batch_cases ||
-			batch_bytes + bytes > LESSER(BATCH_BYTES, job.task_memory))
+			batch_bytes + bytes > LESSER(BATCH_BYTES, task.memory))
 		{
 			/* Batches shrink towards the end, so that the threads finish together. */
 			batch_cases = run->threads > 1 && count > run->threads
@@ -230,7 +233,7 @@ forecast_cases(const Forecaster *model, const ForecastCase *cases, int count, co
 
 	if (total_cost < COST_WORTH_A_THREAD)
 		shared.threads = 1;
-	if (batches >= shared.threads && largest <= job.task_memory && !run->probe)
+	if (batches >= shared.threads && largest <= task.memory && !run->probe)
 		pool_run(shared.threads, batches, forecast_task, &job);
 	else
 		for (int batch = 0; batch < batches; batch++)

@@ -26,7 +26,10 @@ apply(Run *run, const Linear *layer, Rows x, Activation activation, const float 
 	Product product = {x.data,	   x.stride, x.count,  layer->bias,
 					   activation, residual, out.data, out.stride};
 
-	matrix_multiply(&layer->matrix, &product, run->threads);
+	if (run->multiply)
+		run->multiply(run, &layer->matrix, &product);
+	else
+		matrix_multiply(&layer->matrix, &product, run->threads);
 	tape_record(
 		run, (TapeStep){.kind = STEP_LINEAR, .in = x, .out = out, .linear = {*layer, activation}});
 	return out;

@@ -2,7 +2,7 @@
 #ifndef NN_ROWS_H
 #define NN_ROWS_H
 
-#include "base/arena.h"
+#include "kernel/matrix.h"
 
 /* [count, width]; row i starts at data + i * stride. */
 typedef struct Rows
@@ -47,6 +47,9 @@ typedef struct Run
 	size_t memory;	   /* what batches should be sized to fit */
 	struct Tape *tape; /* set while training */
 	Probe *probe;
+
+	/* A trainer's stand-in for matrix_multiply, over weights that keep changing; or NULL. */
+	void (*multiply)(struct Run *run, const Matrix *matrix, const Product *product);
 } Run;
 
 static inline float *

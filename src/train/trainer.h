@@ -8,12 +8,15 @@
 #include "model/forecaster.h"
 #include "model/weights.h"
 
+/* The share of a run over which the learning rate rises to its peak. */
+#define WARM_UP 0.05
+
 typedef struct Trainer Trainer;
 
 typedef struct TrainerOptions
 {
 	int threads;
-	size_t memory;		 /* what a step's activations are sized to fit; 0 means 256 MB */
+	size_t memory;		 /* what a step's activations are sized to fit; 0 means no limit */
 	bool exact;			 /* float32 products; otherwise 16-bit integers, which are faster */
 	double weight_decay; /* on matrices only */
 	double clip;		 /* the most that the gradient's norm may be; 0 means no limit */
@@ -25,11 +28,19 @@ Trainer *trainer_fresh(Bytes config, uint64_t seed, const TrainerOptions *option
 /* A copy of a model. If it came from trainer_state, the optimiser goes on where it stopped. */
 Trainer *trainer_from(Source *source, const TrainerOptions *options, Arena *arena);
 
-/* What a trainer of this model allocates, apart from options.memory. */
-size_t trainer_bytes(Bytes config, const TrainerOptions *options, Arena *scratch);
+typedef struct TrainerNeeds
+{
+	size_t parameters;
+	size_t fixed_bytes; /* for the weights, their gradients and the optimiser */
+	size_t case_bytes;	/* the least that options.memory may be */
+} TrainerNeeds;
 
-/* The model over the current weights, for forecast_cases. */
+/* What training this model takes, on cases up to this size. */
+TrainerNeeds trainer_needs(Bytes config, int length, int horizon, Arena *scratch);
+
+/* The model over the current weights, and a run in the trainer's arithmetic: for forecast_cases. */
 const Forecaster *trainer_model(const Trainer *trainer);
+Run trainer_run(const Trainer *trainer);
 
 /* One parameter's values, to read or to set between steps. Fails if there is no such tensor. */
 float *trainer_parameter(Trainer *trainer, const char *name, size_t *count);

@@ -1,0 +1,155 @@
+/* The kernels of training.h, for the instruction set that includes this. */
+#include "kernel/training.h"
+
+/* The averages of an idle unit decay for ever, and subnormal numbers are slow. */
+#define NEGLIGIBLE 1e-30f
+
+static void
+add_floats(float *restrict total, const float *restrict more, int count)
+{
+	for (int i = 0; i < count; i++)
+		total[i] += more[i];
+}
+
+static void
+relu_backward(const float *restrict y, float *restrict dy, float *restrict sums, int count)
+{
+	for (int i = 0; y && i < count; i++)
+		dy[i] = y[i] > 0 ? dy[i] : 0;
+	add_floats(sums, dy, count);
+}
+
+/* With y = gain unit + bias and g = gain dy: dx = (g - mean(g) - unit mean(g unit)) / deviation. */
+static void
+norm_backward(const NormRow *original)
+{
+	const NormRow row = *original;
+	float share = 1 / (float) row.width;
+	Floats total = {0};
+	Floats gained = {0};
+	Floats aligned = {0};
+
+	for (int i = 0; row.centred && i < row.width; i += LANES)
+		total += load_some(row.x + i, row.width - i, 0);
+
+	float mean = sum_of_lanes(total) * share;
+	float inverse = 1 / sqrtf(sum_of_products(row.x, row.x, row.width, mean) * share + row.epsilon);
+
+	for (int i = 0; i < row.width; i += LANES)
+	{
+		Floats g =
+			load_some(row.gain + i, row.width - i, 0) * load_some(row.dy + i, row.width - i, 0);
+
+		gained += g;
+		aligned += g * (load_some(row.x + i, row.width - i, 0) - mean);
+	}
+
+	float shift = row.centred ? sum_of_lanes(gained) * share : 0;
+	float stretch = sum_of_lanes(aligned) * inverse * share;
+
+	for (int i = 0; i < row.width; i += LANES)
+	{
+		int left = row.width - i;
+		Floats unit = (load_some(row.x + i, left, 0) - mean) * inverse;
+		Floats dy = load_some(row.dy + i, left, 0);
+		Floats dx = (load_some(row.gain + i, left, 0) * dy - shift - unit * stretch) * inverse;
+
+		store_some(row.dx + i, left, load_some(row.dx + i, left, 0) + dx);
+		store_some(row.gain_sums + i, left, load_some(row.gain_sums + i, left, 0) + dy * unit);
+		store_some(row.bias_sums + i, left, load_some(row.bias_sums + i, left, 0) + dy);
+	}
+}
+
+static void
+softmax_backward(const float *restrict weights, float *restrict gradient, int count, float scale)
+{
+	float mean = dot(weights, gradient, count);
+
+	for (int i = 0; i < count; i++)
+		gradient[i] = weights[i] * (gradient[i] - mean) * scale;
+}
+
+/* Two rows make a group, so neighbouring columns are already neighbouring lanes. */
+INLINE void
+pack_strip(const float *m, int depth, int columns, size_t stride, char *panels, size_t panel_bytes)
+{
+	typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+	int vectors = ROUND_UP(columns, PANEL) / LANES;
+	float scales[PACKED_STRIP] = {0};
+
+	for (int row = 0; row < depth; row++)
+		for (int i = 0; i < columns; i++)
+			scales[i] += m[row * stride + i] * m[row * stride + i];
+	for (int first = 0; first < columns; first += PANEL)
+	{
+		Panel *panel = (Panel *) (panels + first / PANEL * panel_bytes);
+
+		for (int i = 0; i < PANEL; i++)
+		{
+			panel->scale[i] = sqrtf(scales[first + i] + 1e-30f) / INT16_LENGTH;
+			panel->weight_sum[i] = 0;
+			scales[first + i] = 1 / panel->scale[i];
+		}
+	}
+	for (int row = 0; row < ROUND_UP(depth, 4); row += 2)
+	{
+		const float *even = m + LESSER(row, depth - 1) * stride;
+		const float *odd = m + LESSER(row + 1, depth - 1) * stride;
+		uint32_t present = (row < depth ? 0xffff : 0) | (row + 1 < depth ? 0xffff0000 : 0);
+
+		for (int v = 0; v < vectors; v++)
+		{
+			int column = v * LANES;
+			Panel *panel = (Panel *) (panels + column / PANEL * panel_bytes);
+			Floats scale = load(scales + column);
+			Bits low = (Bits) (load_some(even + column, columns - column, 0) * scale + ROUNDER);
+			Bits high = (Bits) (load_some(odd + column, columns - column, 0) * scale + ROUNDER);
+			Bits pair = ((low & 0xffff) | high << 16) & present;
+
+			memcpy(&panel->groups[row / 2][column % PANEL], &pair, sizeof pair);
+		}
+	}
+}
+
+static void
+pack_columns(const float *m, int depth, int columns, size_t stride, char *panels,
+			 size_t panel_bytes)
+{
+	if (columns == PACKED_STRIP)
+		pack_strip(m, depth, PACKED_STRIP, stride, panels, panel_bytes);
+	else
+		pack_strip(m, depth, columns, stride, panels, panel_bytes);
+}
+
+static void
+adamw(const AdamWPiece *original)
+{
+	const AdamWPiece piece = *original;
+	float *restrict values = piece.values;
+	float *restrict means = piece.means;
+	float *restrict squares = piece.squares;
+	float *restrict gradients = piece.gradients;
+
+	for (int i = 0; i < piece.count; i++)
+	{
+		float gradient = gradients[i] * piece.gradient_scale;
+		float mean = piece.mean_decay * means[i] + (1 - piece.mean_decay) * gradient;
+		float square =
+			piece.square_decay * squares[i] + (1 - piece.square_decay) * gradient * gradient;
+
+		values[i] = piece.kept * values[i] -
+					piece.rate * mean / (piece.correction * sqrtf(square) + piece.epsilon);
+		means[i] = fabsf(mean) < NEGLIGIBLE ? 0 : mean;
+		squares[i] = square < NEGLIGIBLE ? 0 : square;
+		gradients[i] = 0;
+	}
+}
+
+static const TrainingKernels training_kernels = {
+	.add = add_floats,
+	.relu_backward = relu_backward,
+	.norm_backward = norm_backward,
+	.softmax_backward = softmax_backward,
+	.pack_columns = pack_columns,
+	.adamw = adamw,
+};

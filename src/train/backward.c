@@ -1,0 +1,279 @@
+/* The backward step of each operation in nn/, and the walk along the tape. */
+#include "train/backward.h"
+
+#include <math.h>
+
+#include "kernel/pool.h"
+#include "kernel/training.h"
+#include "train/product.h"
+
+/* Sums over rows are taken in blocks of this many, and then the blocks in order. */
+#define ROW_BLOCK 64
+#define QUERY_BLOCK 32
+
+/* A step that goes row by row, and sums `width` gradients of parameters over them. */
+typedef struct RowJob
+{
+	const TapeStep *step;
+	void (*visit)(const TapeStep *step, int row, float *sums, float *spare);
+	int width;
+	float *sums; /* [blocks, width] */
+} RowJob;
+
+static float *
+gradient_at(Rows rows, int index)
+{
+	return rows.gradient + (size_t) index * rows.stride;
+}
+
+static void
+visit_block(void *argument, int block, Arena *scratch)
+{
+	const RowJob *job = argument;
+	float *spare = NEW_ZEROED(scratch, float, job->width);
+
+	for (int row = block * ROW_BLOCK; row < LESSER(job->step->out.count, (block + 1) * ROW_BLOCK);
+		 row++)
+		job->visit(job->step, row, job->sums + (size_t) block * job->width, spare);
+}
+
+static const float *
+sum_over_rows(Run *run, RowJob job)
+{
+	int blocks = CEIL_DIV(job.step->out.count, ROW_BLOCK);
+
+	job.sums = NEW_ZEROED(run->arena, float, (size_t) GREATER(blocks, 1) * job.width);
+	pool_run(run->threads, blocks, visit_block, &job);
+	for (int block = 1; block < blocks; block++)
+		kernels->training->add(job.sums, job.sums + (size_t) block * job.width, job.width);
+	return job.sums;
+}
+
+static void
+add_to_parameter(Run *run, const float *parameter, const float *sums, int width)
+{
+	float *gradient = tape_gradient(run->tape, parameter);
+
+	if (gradient)
+		kernels->training->add(gradient, sums, width);
+}
+
+static void
+activation_row(const TapeStep *step, int row, float *sums, float *spare)
+{
+	bool relu = step->linear.activation == ACTIVATION_RELU;
+
+	(void) spare;
+	kernels->training->relu_backward(relu ? row_at(step->out, row) : NULL,
+									 gradient_at(step->out, row), sums, step->out.width);
+}
+
+/* With y = x W^T + bias: dx = dy W, and dW = dy^T x. */
+static void
+linear_backward(Run *run, const TapeStep *step)
+{
+	const Linear *layer = &step->linear.layer;
+	Rows x = step->in;
+	Rows y = step->out;
+	float *weight_gradient = tape_gradient(run->tape, layer->matrix.data);
+
+	if (step->linear.activation != ACTIVATION_NONE && step->linear.activation != ACTIVATION_RELU)
+		fail(FAULT_UNSUPPORTED, "of the activations, only ReLU can be trained");
+	add_to_parameter(run, layer->bias,
+					 sum_over_rows(run, (RowJob){step, activation_row, y.width, NULL}), y.width);
+	if (x.gradient)
+		general_multiply(run, &(GeneralProduct){.rows = y.count,
+												.columns = x.width,
+												.depth = y.width,
+												.a = {y.gradient, y.stride, false},
+												.b = {layer->matrix.data, x.width, false},
+												.residual = x.gradient,
+												.out = x.gradient,
+												.out_stride = x.stride});
+	if (weight_gradient)
+		general_multiply(run, &(GeneralProduct){.rows = y.width,
+												.columns = x.width,
+												.depth = y.count,
+												.a = {y.gradient, y.stride, true},
+												.b = {x.data, x.stride, false},
+												.residual = weight_gradient,
+												.out = weight_gradient,
+												.out_stride = x.width});
+}
+
+static void
+norm_row(const TapeStep *step, int row, float *sums, float *spare)
+{
+	kernels->training->norm_backward(&(NormRow){
+		.width = step->in.width,
+		.centred = step->norm.kind == NORM_LAYER,
+		.epsilon = step->norm.epsilon,
+		.gain = step->norm.gain,
+		.x = row_at(step->in, row),
+		.dy = gradient_at(step->out, row),
+		.dx = step->in.gradient ? gradient_at(step->in, row) : spare,
+		.gain_sums = sums,
+		.bias_sums = sums + step->in.width,
+	});
+}
+
+static void
+norm_backward(Run *run, const TapeStep *step)
+{
+	int width = step->in.width;
+	const float *sums = sum_over_rows(run, (RowJob){step, norm_row, 2 * width, NULL});
+
+	add_to_parameter(run, step->norm.gain, sums, width);
+	add_to_parameter(run, step->norm.bias, sums + width, width);
+}
+
+static void
+gather_backward(const TapeStep *step)
+{
+	for (int row = 0; step->in.gradient && row < step->out.count; row++)
+		if (step->indexes[row] >= 0)
+			kernels->training->add(gradient_at(step->in, step->indexes[row]),
+								   gradient_at(step->out, row), step->in.width);
+}
+
+/* One head of one span. */
+typedef struct Head
+{
+	Rows queries;
+	Rows keys;
+	Rows values;
+	Rows out;
+	size_t stride;			 /* of the four below: the keys, rounded up to whole vectors */
+	float *keys_by_column;	 /* [head_size, stride] */
+	float *values_by_column; /* the same */
+	float *weights;			 /* [QUERY_BLOCK, stride] */
+	float *gradients;		 /* the same: of the weights, and then of the scores */
+} Head;
+
+/* The weights are computed again, which is cheaper than keeping every query's for every key. */
+static void
+queries_backward(const TapeStep *step, const Head *head, int first, int count)
+{
+	const TrainingKernels *training = kernels->training;
+	Rows q = rows_range(head->queries, first, count);
+	Rows out = rows_range(head->out, first, count);
+	Rows k = head->keys;
+	Rows v = head->values;
+	int ahead = step->attention.causal ? head->queries.count - first - 1 : 0;
+	int seen = LESSER(k.count, k.count - ahead + count - 1);
+	int padded = ROUND_UP(seen, kernels->lanes);
+	size_t stride = head->stride;
+
+	kernels->multiply_floats(&(FloatProduct){count, padded, q.width, q.data, q.stride, 1,
+											 head->keys_by_column, stride, head->weights, stride,
+											 false});
+	kernels->multiply_floats(&(FloatProduct){count, padded, q.width, out.gradient, out.stride, 1,
+											 head->values_by_column, stride, head->gradients,
+											 stride, false});
+	for (int i = 0; i < count; i++)
+	{
+		float *weights = head->weights + i * stride;
+
+		/* A key that is out of sight gets no weight, and whole vectors are faster than tails. */
+		for (int key = LESSER(seen, k.count - ahead + i); key < padded; key++)
+			weights[key] = -INFINITY;
+		kernels->softmax(weights, padded, step->attention.scale);
+		training->softmax_backward(weights, head->gradients + i * stride, padded,
+								   step->attention.scale);
+	}
+	kernels->multiply_floats(&(FloatProduct){count, q.width, seen, head->gradients, stride, 1,
+											 k.data, k.stride, q.gradient, q.stride, true});
+	kernels->multiply_floats(&(FloatProduct){seen, q.width, count, head->gradients, 1, stride,
+											 q.data, q.stride, k.gradient, k.stride, true});
+	kernels->multiply_floats(&(FloatProduct){seen, q.width, count, head->weights, 1, stride,
+											 out.gradient, out.stride, v.gradient, v.stride, true});
+}
+
+static void
+span_backward(const TapeStep *step, AttentionSpan span, int index, Arena *scratch)
+{
+	int size = step->in.width / step->attention.heads;
+	size_t stride = ROUND_UP(span.key_count, kernels->lanes);
+	Head head = {
+		rows_range(rows_columns(step->in, index * size, size), span.query_first, span.query_count),
+		rows_range(rows_columns(step->attention.keys, index * size, size), span.key_first,
+				   span.key_count),
+		rows_range(rows_columns(step->attention.values, index * size, size), span.key_first,
+				   span.key_count),
+		rows_range(rows_columns(step->out, index * size, size), span.query_first, span.query_count),
+		stride,
+		NEW_ZEROED(scratch, float, size *stride),
+		NEW_ZEROED(scratch, float, size *stride),
+		NEW(scratch, float, QUERY_BLOCK *stride),
+		NEW(scratch, float, QUERY_BLOCK *stride),
+	};
+
+	kernels->transpose(head.keys.data, span.key_count, size, head.keys.stride, head.keys_by_column,
+					   stride);
+	kernels->transpose(head.values.data, span.key_count, size, head.values.stride,
+					   head.values_by_column, stride);
+	for (int first = 0; first < span.query_count; first += QUERY_BLOCK)
+	{
+		queries_backward(step, &head, first, LESSER(QUERY_BLOCK, span.query_count - first));
+		check_cancel();
+	}
+}
+
+typedef struct AttentionJob
+{
+	const TapeStep *step;
+	int parts;
+} AttentionJob;
+
+/* Threads divide the heads, because spans may share keys. */
+static void
+heads_backward(void *argument, int part, Arena *scratch)
+{
+	const AttentionJob *job = argument;
+	const TapeStep *step = job->step;
+	int heads = step->attention.heads;
+
+	for (int i = 0; i < step->attention.span_count; i++)
+		for (int head = heads * part / job->parts; head < heads * (part + 1) / job->parts; head++)
+		{
+			ArenaMark mark = arena_mark(scratch);
+
+			span_backward(step, step->attention.spans[i], head, scratch);
+			arena_release(scratch, mark);
+		}
+}
+
+static void
+attention_backward(Run *run, const TapeStep *step)
+{
+	AttentionJob job = {step, LESSER(run->threads, step->attention.heads)};
+
+	pool_run(run->threads, job.parts, heads_backward, &job);
+}
+
+void
+backward(Run *run)
+{
+	for (const TapeStep *step = run->tape->last; step; step = step->previous)
+	{
+		ArenaMark mark = arena_mark(run->arena);
+
+		switch (step->kind)
+		{
+			case STEP_LINEAR:
+				linear_backward(run, step);
+				break;
+			case STEP_NORM:
+				norm_backward(run, step);
+				break;
+			case STEP_GATHER:
+				gather_backward(step);
+				break;
+			case STEP_ATTENTION:
+				attention_backward(run, step);
+				break;
+		}
+		arena_release(run->arena, mark);
+	}
+	run->tape->last = NULL;
+}
