@@ -51,6 +51,22 @@ language_decode(Run *run, const LanguageModel *model, const int *ids, const Batc
 	return x;
 }
 
+Rows
+language_read(Run *run, const LanguageModel *model, TokenIds source, TokenIds target, int keep)
+{
+	Sequence sequence = {.rows = target.count, .keep = keep};
+	Batch batch = {.sequences = &sequence, .count = 1};
+
+	if (model->encoder)
+	{
+		Batch sources = {.sequences = &(Sequence){.rows = source.count}, .count = 1};
+
+		batch.memory = token_stack_run(run, model->encoder, source.ids, &sources);
+		sequence.memory_count = source.count;
+	}
+	return language_decode(run, model, target.ids, &batch);
+}
+
 static GenerationSettings
 checkpoint_settings(const json_t *config, Weights *weights, const LanguageModel *language)
 {

@@ -21,24 +21,39 @@ typedef struct TextCall
 	text *result; /* out */
 } TextCall;
 
-/*
- * Sets every call's result. All calls have the same options: every argument but the first. It
- * runs in a memory context of its own, which is deleted afterwards, so that is the owner to give
- * acquire_model() and session_run(), and the place for the results.
- */
-typedef void (*TextOperation)(TextCall *calls, int count);
+typedef struct TextOperation
+{
+	/*
+	 * Sets every call's result. It runs in a memory context of its own, which is deleted
+	 * afterwards, so that is the owner to give acquire_model() and session_run(), and the place
+	 * for the results.
+	 */
+	void (*run)(TextCall *calls, int count);
+
+	/* A bit for each option that may differ within one run. The other options are all equal. */
+	uint32 varying;
+} TextOperation;
+
+/* Of complete(). */
+extern const TextOperation completion;
 
 /* The bodies of the three SQL functions, none of which may be STRICT. A NULL text gives NULL. */
-Datum text_form_scalar(FunctionCallInfo fcinfo, TextOperation operation);
-Datum text_form_array(FunctionCallInfo fcinfo, TextOperation operation);
-Datum text_form_window(FunctionCallInfo fcinfo, TextOperation operation);
+Datum text_form_scalar(FunctionCallInfo fcinfo, const TextOperation *operation);
+Datum text_form_array(FunctionCallInfo fcinfo, const TextOperation *operation);
+Datum text_form_window(FunctionCallInfo fcinfo, const TextOperation *operation);
 
 /*
  * What they share: answers any calls of the scalar function `function`, grouped by their options.
  * Here arguments may be toasted, and arguments[0] NULL, for which the result is NULL. Results
  * are in the current memory context.
  */
-void text_calls_run(TextOperation operation, Oid function, TextCall *calls, int count);
+void text_calls_run(const TextOperation *operation, Oid function, TextCall *calls, int count);
+
+/* An `int` argument, or the fallback for NULL. Fails, with its name, if it is below `least`. */
+int int_option(NullableDatum argument, const char *name, int least, int fallback);
+
+/* A context to own one call's model and run. Deleting it frees them before the next row. */
+MemoryContext batch_context(MemoryContext parent);
 
 /* The names (char *) of the text models that the caller can see, in order. */
 List *text_model_names(void);

@@ -96,7 +96,7 @@ check_request(const LanguageModel *model, const GenerationRequest *request)
 	if (request->sampling.temperature > 0 && request->beams > 1)
 		fail(FAULT_ARGUMENT, "beams cannot be combined with a temperature above 0");
 	if (forced >= model->vocabulary.rows.count)
-		fail(FAULT_DATA, "the first token, %d, is outside the model's vocabulary", forced);
+		fail(FAULT_ARGUMENT, "first_token, %d, is outside the model's vocabulary", forced);
 }
 
 static Entry
@@ -346,12 +346,6 @@ run_queue(Scheduler *scheduler)
 	}
 }
 
-static void
-destroy_arena(void *arena)
-{
-	arena_destroy(arena);
-}
-
 void
 generate(const LanguageModel *model, const GenerationRequest *requests, int count,
 		 GenerationResult *results, Run *run)
@@ -362,11 +356,8 @@ generate(const LanguageModel *model, const GenerationRequest *requests, int coun
 	Scheduler scheduler = {
 		.decoder = {.model = model, .run = run},
 		.results = results,
-		.lasting = arena_create(NO_LIMIT),
+		.lasting = arena_nested(run->arena),
 	};
-
-	arena_defer(run->arena, destroy_arena, scheduler.lasting);
-
 	ArenaMark mark = arena_mark(run->arena);
 	Entry *entries = NEW(scheduler.lasting, Entry, count);
 
