@@ -183,6 +183,21 @@ arena_defer(Arena *arena, void (*cleanup)(void *object), void *object)
 	}
 }
 
+static void
+destroy_nested(void *arena)
+{
+	arena_destroy(arena);
+}
+
+Arena *
+arena_nested(Arena *parent)
+{
+	Arena *arena = arena_create(NO_LIMIT);
+
+	arena_defer(parent, destroy_nested, arena);
+	return arena;
+}
+
 ArenaMark
 arena_mark(const Arena *arena)
 {

@@ -37,6 +37,9 @@ void *arena_grow(Arena *arena, void *items, size_t *capacity, size_t needed, siz
 /* Calls cleanup(object) when the arena is destroyed or released to an earlier mark. */
 void arena_defer(Arena *arena, void (*cleanup)(void *object), void *object);
 
+/* An arena without a limit that lasts as long as what `parent` allocates now. */
+Arena *arena_nested(Arena *parent);
+
 /* Releasing keeps the memory for reuse; trimming returns what is unused to the system. */
 ArenaMark arena_mark(const Arena *arena);
 void arena_release(Arena *arena, ArenaMark mark);

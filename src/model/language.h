@@ -45,7 +45,8 @@ Rows token_stack_run(Run *run, const TokenStack *stack, const int *ids, const Ba
 Rows language_decode(Run *run, const LanguageModel *model, const int *ids, const Batch *batch);
 
 /* The same without a cache, for one `target` and, with an encoder, one `source`. */
-Rows language_read(Run *run, const LanguageModel *model, TokenIds source, TokenIds target, int keep);
+Rows language_read(Run *run, const LanguageModel *model, TokenIds source, TokenIds target,
+				   int keep);
 
 /* The rest is for the families. */
 

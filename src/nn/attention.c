@@ -13,7 +13,6 @@
 #include "kernel/pool.h"
 #include "nn/kv_cache.h"
 
-#define FEW_QUERIES 8
 #define QUERY_BLOCK 16
 
 /* Multiply-adds below which waking another thread costs more than it saves. */

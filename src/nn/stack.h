@@ -82,6 +82,9 @@ KvCache *kv_cache_create(Arena *arena, const Stack *stack, int slots);
 /* Stores the cross-attention keys and values of encoded row i in slots[i]. */
 void kv_cache_remember(Run *run, KvCache *cache, Rows encoded, const int *slots);
 
+/* A row's bits depend on whether its sequence has more rows than this in the same call. */
+#define FEW_QUERIES 8
+
 typedef struct Sequence
 {
 	int rows; /* it owns the next this many rows of x; at least 1 */

@@ -80,7 +80,8 @@ text_option(NullableDatum argument)
 static Prompt
 read_prompt(NullableDatum text, NullableDatum chat, NullableDatum system)
 {
-	return (Prompt){text_option(text), !chat.isnull && DatumGetBool(chat.value), text_option(system)};
+	return (Prompt){text_option(text), !chat.isnull && DatumGetBool(chat.value),
+					text_option(system)};
 }
 
 static const Bytes *
@@ -164,8 +165,11 @@ read_ids(ArrayType *array)
 	if (ARR_NDIM(array) > 1 || array_contains_nulls(array))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("token ids must be a one-dimensional array without NULLs"));
-	return (TokenIds){(const int *) ARR_DATA_PTR(array),
-					  ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array))};
+
+	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+
+	/* Without NULLs, the elements are the array's last bytes. */
+	return (TokenIds){(const int *) ((char *) array + ARR_SIZE(array)) - count, count};
 }
 
 PG_FUNCTION_INFO_V1(transformer_generate);
@@ -183,7 +187,8 @@ transformer_generate(PG_FUNCTION_ARGS)
 	GenerationRequest request = {
 		.input = read_ids(PG_GETARG_ARRAYTYPE_P(GENERATE_IDS)),
 		.settings = &rules,
-		.max_tokens = int_option(arguments[GENERATE_MAX_TOKENS], "max_tokens", 1, DEFAULT_MAX_TOKENS),
+		.max_tokens =
+			int_option(arguments[GENERATE_MAX_TOKENS], "max_tokens", 1, DEFAULT_MAX_TOKENS),
 		.beams = int_option(arguments[GENERATE_BEAMS], "beams", 1, 0),
 		.sampling = read_sampling(arguments + GENERATE_SAMPLING),
 	};
@@ -223,7 +228,8 @@ transformer_next_tokens(PG_FUNCTION_ARGS)
 	int k = int_option(arguments[NEXT_K], "k", 1, DEFAULT_NEXT_TOKENS);
 	const LoadedModel *loaded = acquire_text_model(arguments[NEXT_MODEL], true, owner);
 	const LanguageModel *model = loaded->model->language;
-	Prompt prompt = read_prompt(arguments[NEXT_PROMPT], arguments[NEXT_CHAT], arguments[NEXT_SYSTEM]);
+	Prompt prompt =
+		read_prompt(arguments[NEXT_PROMPT], arguments[NEXT_CHAT], arguments[NEXT_SYSTEM]);
 	Arena *texts = context_arena(owner, NO_LIMIT);
 	Run run = session_run(owner);
 	BestTokens likeliest =

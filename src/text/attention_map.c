@@ -44,9 +44,10 @@ record(Probe *probe, const AttentionRow *row)
 	if (!passes(recorder->filter.layer, row->layer) || !passes(recorder->filter.head, row->head))
 		return;
 	if (bytes > recorder->bytes_left)
-		fail_with_hint(FAULT_LIMIT,
-					   "Choose a layer or a head, shorten the input, or raise transformer.work_mem.",
-					   "the attention weights do not fit in the working memory");
+		fail_with_hint(
+			FAULT_LIMIT,
+			"Choose a layer or a head, shorten the input, or raise transformer.work_mem.",
+			"the attention weights do not fit in the working memory");
 	recorder->bytes_left -= bytes;
 	map->rows =
 		arena_grow(recorder->arena, map->rows, &recorder->capacity, map->count + 1, sizeof(*row));
@@ -87,7 +88,8 @@ recorded(Recorder *recorder)
 		fail(FAULT_ARGUMENT, "the model has no %s attention",
 			 filter.stack == EVERY ? "visible" : stack_names[filter.stack]);
 	if (filter.layer >= recorder->layers)
-		fail(FAULT_ARGUMENT, "layer is %d, but the model has %d", filter.layer + 1, recorder->layers);
+		fail(FAULT_ARGUMENT, "layer is %d, but the model has %d", filter.layer + 1,
+			 recorder->layers);
 	if (recorder->map.count == 0)
 		fail(FAULT_ARGUMENT, "head is %d, but the model has %d", filter.head + 1, recorder->heads);
 	qsort(recorder->map.rows, recorder->map.count, sizeof(AttentionRow), compare_rows);
@@ -175,7 +177,8 @@ series_attention(const Forecaster *model, const double *values, int length, Atte
 	int exponent;
 
 	if (!prepare_case(model, &raw, &prepared, &exponent, run->arena))
-		fail(FAULT_ARGUMENT, "the window is constant, and a constant is forecast without the model");
+		fail(FAULT_ARGUMENT,
+			 "the window is constant, and a constant is forecast without the model");
 	prepared.quantiles = NEW(run->arena, double, model->level_count);
 	probed.probe = &recorder.probe;
 	model->predict(model, &prepared, 1, &probed);

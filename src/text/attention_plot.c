@@ -46,8 +46,8 @@ measure_panel(const AttentionMap *map, size_t first)
 	Panel panel = {
 		.rows = map->rows + first,
 		.row_count = extent.rows,
-.queries = extent.queries,
-.keys = extent.keys,
+		.queries = extent.queries,
+		.keys = extent.keys,
 		.query_tokens = query_tokens(map, kind),
 		.key_tokens = key_tokens(map, kind),
 	};
@@ -57,8 +57,9 @@ measure_panel(const AttentionMap *map, size_t first)
 					   "a plot of %d by %d positions is past the limit of %d cells", panel.queries,
 					   panel.keys, MAX_CELLS);
 	panel.cell = GREATER(1, LESSER(LARGEST_CELL, WIDEST_GRID / GREATER(panel.queries, panel.keys)));
-	panel.gutter = 8 + SVG_CHARACTER_WIDTH * GREATER(label_columns(panel.query_tokens, panel.queries),
-													 label_columns(panel.key_tokens, panel.keys));
+	panel.gutter =
+		8 + SVG_CHARACTER_WIDTH * GREATER(label_columns(panel.query_tokens, panel.queries),
+										  label_columns(panel.key_tokens, panel.keys));
 	return panel;
 }
 
@@ -104,8 +105,9 @@ draw_heading(TextBuffer *svg, const Panel *panel, float highest)
 			  arena_printf(arena, "%s attention: %s, %s", stack_names[first->kind],
 						   range_name("layer", first->layer, last->layer, arena),
 						   range_name("head", first->head, last->head, arena)));
-	svg_label(svg, (SvgLabel){0, 30, SVG_FILL_MUTED, 0},
-			  arena_printf(arena, "Rows attend to columns. Full colour is a weight of %.2g.", highest));
+	svg_label(
+		svg, (SvgLabel){0, 30, SVG_FILL_MUTED, 0},
+		arena_printf(arena, "Rows attend to columns. Full colour is a weight of %.2g.", highest));
 }
 
 static const char *
@@ -136,8 +138,8 @@ draw_labels(TextBuffer *svg, const Panel *panel)
 
 	for (int query = 0; query < panel->queries; query += stride)
 		svg_label(svg,
-				  (SvgLabel){-6, query * panel->cell + baseline, SVG_FILL_INK " text-anchor=\"end\"",
-							 LABEL_COLUMNS},
+				  (SvgLabel){-6, query * panel->cell + baseline,
+							 SVG_FILL_INK " text-anchor=\"end\"", LABEL_COLUMNS},
 				  position_name(panel->query_tokens, query, svg->arena));
 	for (int key = 0; key < panel->keys; key += stride)
 		svg_label(svg,
@@ -150,7 +152,8 @@ draw_labels(TextBuffer *svg, const Panel *panel)
 static void
 draw_cells(TextBuffer *svg, const Panel *panel, const float *means, float highest)
 {
-	buffer_printf(svg, "<g " SVG_FILL_ACCENT " transform=\"scale(%d)\" shape-rendering=\"crispEdges\">",
+	buffer_printf(svg,
+				  "<g " SVG_FILL_ACCENT " transform=\"scale(%d)\" shape-rendering=\"crispEdges\">",
 				  panel->cell);
 	for (int query = 0; query < panel->queries; query++)
 	{
@@ -178,7 +181,8 @@ draw_panel(TextBuffer *svg, const Panel *panel, int top)
 		highest = fmaxf(highest, means[i]);
 	buffer_printf(svg, "<g transform=\"translate(%d %d)\">", MARGIN, top);
 	draw_heading(svg, panel, highest);
-	buffer_printf(svg, "<g transform=\"translate(%d %d)\">", panel->gutter, HEADING + panel->gutter);
+	buffer_printf(svg, "<g transform=\"translate(%d %d)\">", panel->gutter,
+				  HEADING + panel->gutter);
 	draw_labels(svg, panel);
 	draw_cells(svg, panel, means, highest);
 	buffer_printf(svg, "</g></g>");

@@ -31,9 +31,8 @@ prompt_tokens(const LanguageModel *model, const Tokenizer *tokenizer, Prompt pro
 	if (prompt.system.data && !prompt.chat)
 		fail(FAULT_ARGUMENT, "a system prompt needs chat => true");
 
-	TokenList tokens = prompt.chat ? chat_encode(tokenizer, prompt.system, prompt.text, arena)
-								   : tokenizer_encode_input(tokenizer, prompt.text, arena);
-	TokenIds input = {tokens.ids, tokens.count};
+	TokenIds input = prompt.chat ? chat_encode(tokenizer, prompt.system, prompt.text, arena)
+								 : tokenizer_encode_input(tokenizer, prompt.text, arena);
 
 	check_input(model, input);
 	return input;
@@ -45,7 +44,7 @@ output_text(const Reading *reading, TokenIds output, Arena *arena)
 	TextBuffer text = {.arena = arena};
 
 	if (!reading->continues)
-		return tokenizer_decode(reading->tokenizer, (TokenList){output.ids, output.count}, arena);
+		return tokenizer_decode(reading->tokenizer, output, arena);
 	buffer_append(&text, "", 0);
 	for (int i = 0; i < output.count; i++)
 	{
@@ -119,13 +118,15 @@ chat_settings(const LanguageModel *model, const Tokenizer *tokenizer, Arena *are
 static Bytes
 without_partial_character(Bytes text)
 {
-	U8_TRUNCATE_IF_INCOMPLETE((const uint8_t *) text.data, 0, text.size);
+	const uint8_t *bytes = (const uint8_t *) text.data;
+
+	U8_TRUNCATE_IF_INCOMPLETE(bytes, 0, text.size);
 	return text;
 }
 
 void
-complete_prompts(const LanguageModel *model, const Tokenizer *tokenizer, Completion *items, int count,
-				 Run *run, Arena *arena)
+complete_prompts(const LanguageModel *model, const Tokenizer *tokenizer, Completion *items,
+				 int count, Run *run, Arena *arena)
 {
 	GenerationRequest *requests = NEW(arena, GenerationRequest, count);
 	GenerationResult *results = NEW(arena, GenerationResult, count);

@@ -164,20 +164,20 @@ likely_growth(const Entry *entry, int generated)
 	return tokens - generated + (request->beams - 1) * LESSER(tokens - generated, USUAL_DIVERGENCE);
 }
 
-/* All that the prompts start with, short of the last token of any. */
+/* All that the prompts start with, as far as they can be cut there. */
 static TokenIds
 common_prefix(const Scheduler *scheduler)
 {
 	TokenIds prefix = scheduler->queue[0]->request.input;
 
-	if (scheduler->decoder.model->encoder || scheduler->waiting == 1 || prefix.count == 0)
+	if (scheduler->decoder.model->encoder || scheduler->waiting == 1)
 		return (TokenIds){0};
-	prefix.count--;
+	prefix.count -= SHORTEST_PIECE;
 	for (int i = 1; i < scheduler->waiting; i++)
 		for (int at = 0; at < prefix.count; at++)
 			if (scheduler->queue[i]->request.input.ids[at] != prefix.ids[at])
 				prefix.count = at;
-	return prefix;
+	return prefix.count < SHORTEST_PIECE ? (TokenIds){0} : prefix;
 }
 
 /* Gives a pass the rows that a quarter of the memory holds, and the cache what is left. */
@@ -212,7 +212,8 @@ divide_memory(Scheduler *scheduler)
 
 	size_t pass_bytes =
 		GREATER(scheduler->beam_rows, widest) * beam_bytes +
-		GREATER(decoder->prompt_rows, model->encoder ? longest_input : 0) * row_bytes +
+		GREATER(decoder->prompt_rows + 4 * SHORTEST_PIECE, model->encoder ? longest_input : 0) *
+			row_bytes +
 		choosing_bytes(&model->vocabulary, memory);
 	size_t cache_bytes = memory - LESSER(memory, memory / 8 + pass_bytes);
 	size_t least_slots = (size_t) longest_input + 1 + widest;
@@ -247,7 +248,7 @@ admit(Scheduler *scheduler)
 		unread += job->prompt.count - job->prompt_read;
 		slots -= likely_growth(entry_of(job), job->search.generated);
 	}
-	while (scheduler->waiting > 0)
+	while (scheduler->waiting > 0 && unread < decoder->prompt_rows)
 	{
 		const Entry *entry = scheduler->queue[scheduler->waiting - 1];
 

@@ -1,6 +1,11 @@
 /* Selection by a heap, and sampling without a sort. */
 #include "text/scores.h"
 
+#include "kernel/kernels.h"
+
+/* A longer sum in float32 would lose its small terms. */
+#define FLOAT_SUM_TERMS 1024
+
 static inline bool
 ranks_below(TokenScore a, TokenScore b)
 {
@@ -49,13 +54,14 @@ highest_scores(const float *scores, int count, TokenScore *best, int wanted)
 float
 log_sum_exp(const float *scores, int count)
 {
-	float highest = -INFINITY;
+	float highest = kernels->maximum(scores, count);
 	double total = 0;
 
-	for (int i = 0; i < count; i++)
-		highest = GREATER(highest, scores[i]);
-	for (int i = 0; i < count; i++)
-		total += expf(scores[i] - highest);
+	if (highest == -INFINITY)
+		return highest;
+	for (int first = 0; first < count; first += FLOAT_SUM_TERMS)
+		total += kernels->sum_exponentials(scores + first, LESSER(FLOAT_SUM_TERMS, count - first),
+										   highest);
 	return highest + (float) log(total);
 }
 

@@ -47,16 +47,25 @@ encode_sources(Decoder *decoder, Job *jobs, int count)
 	arena_release(run->arena, mark);
 }
 
+/* How many of the `left` rows of a prompt to read, if about `wanted` fit. */
+static int
+piece_rows(int left, int wanted)
+{
+	int rows = GREATER(wanted, SHORTEST_PIECE);
+
+	return left - rows < SHORTEST_PIECE ? left : rows;
+}
+
 int
 read_prefix(Decoder *decoder, TokenIds prefix)
 {
 	Run *run = decoder->run;
 	int last = NO_SLOT;
 
-	for (int past = 0; past < prefix.count; past += decoder->prompt_rows)
+	for (int past = 0; past < prefix.count;)
 	{
 		ArenaMark mark = arena_mark(run->arena);
-		int rows = LESSER(decoder->prompt_rows, prefix.count - past);
+		int rows = piece_rows(prefix.count - past, decoder->prompt_rows);
 		int *path = NEW(run->arena, int, past + rows);
 		Sequence sequence = {.rows = rows, .keep = -1, .past = past, .slots = path};
 		Batch batch = {.sequences = &sequence, .count = 1, .cache = decoder->cache};
@@ -66,6 +75,7 @@ read_prefix(Decoder *decoder, TokenIds prefix)
 		slots_trace(&decoder->slots, last, past + rows, path, NULL);
 		token_stack_run(run, &decoder->model->decoder, prefix.ids + past, &batch);
 		arena_release(run->arena, mark);
+		past += rows;
 	}
 	return last;
 }
@@ -80,7 +90,7 @@ prompt_left(const Job *job)
 static int
 take_prompt_rows(const Job *job, int *budget)
 {
-	int rows = LESSER(prompt_left(job), GREATER(*budget, 1));
+	int rows = piece_rows(prompt_left(job), *budget);
 
 	*budget -= rows;
 	return rows;

@@ -4,6 +4,9 @@
 
 #include "text/search.h"
 
+/* A prompt is cut only into pieces this long or longer, which give the same bits as the whole. */
+#define SHORTEST_PIECE (FEW_QUERIES + 1)
+
 typedef struct Decoder
 {
 	const LanguageModel *model;
