@@ -1,12 +1,13 @@
 /* The list of families, and finding the one that a configuration belongs to. */
 #include "model/model.h"
 
+#include "model/builtin.h"
 #include "model/language.h"
 #include "model/vanilla.h"
 
 static const Family *const families[] = {
-	&vanilla_family, &marian_family, &t5_family,	&bart_family,
-	&m2m100_family,	 &gpt2_family,	 &llama_family, &qwen2_family,
+	&builtin_family, &vanilla_family, &marian_family, &t5_family,	 &bart_family,
+	&m2m100_family,	 &gpt2_family,	  &llama_family,  &qwen2_family,
 };
 
 static _Noreturn void

@@ -1,0 +1,34 @@
+/* From the built-in network's outputs for one step to quantiles, and from an actual back to them.
+ */
+#ifndef MODEL_BLEND_H
+#define MODEL_BLEND_H
+
+#include "series/briefing.h"
+
+#define BLEND_LEVELS 15
+#define BLEND_MEDIAN (BLEND_LEVELS / 2)
+
+extern const double blend_levels[BLEND_LEVELS];
+
+/* One row of the network's output. All zeros give the guides' own blend, with a plain band. */
+typedef struct BlendControls
+{
+	float logits[GUIDES];
+	float penalty_rates[PENALTIES];
+	float trend_gains[TRENDS];
+	float shift;
+	float log_width;
+	float log_gaps[BLEND_LEVELS - 1];
+} BlendControls;
+
+#define BLEND_OUTPUTS ((int) (sizeof(BlendControls) / sizeof(float)))
+
+/* Writes [BLEND_LEVELS] quantiles in the series' own units, ascending. */
+void blend_quantiles(const Standard *standard, const StepBrief *step, const BlendControls *controls,
+					 double *quantiles);
+
+/* The pinball loss, in units of the step's scale. It sets `gradient` unless that is NULL. */
+float blend_loss(const Standard *standard, const StepBrief *step, const BlendControls *controls,
+				 double actual, BlendControls *gradient);
+
+#endif

@@ -1,0 +1,424 @@
+#include "series/briefing.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "series/sums.h"
+
+/* In deviations of the history: errors below this are rounding. */
+#define LEAST_ERROR 2e-6f
+
+/* In units of the scale. It keeps a guide that runs away from dragging the forecast along. */
+#define FARTHEST_DEPARTURE 12.0f
+
+/* The network has seen no steps past this one, so later ones are described as it is. */
+#define LAST_KNOWN_STEP 1024
+
+const float penalty_rates[PENALTIES] = {2, 3, 3};
+
+typedef struct Context
+{
+	const Standard *standard;
+	const Guides *guides;
+	float weights[SPANS][GUIDES];
+
+	/* The scale of step h, from 1, is first_scale * h^growth, and grows more slowly when far. */
+	float first_scale;
+	float growth;
+	float least_scale;
+	float typical_scale;
+
+	const float *adjusted; /* [length]: the values less their seasons */
+	float level;		   /* the latest of those */
+} Context;
+
+/* About x when small, and never past 4. */
+static inline float
+squash(float x)
+{
+	return x / (1 + 0.25f * fabsf(x));
+}
+
+static float
+log_ratio(float above, float below)
+{
+	return clamp_float(logf((above + LEAST_ERROR) / (below + LEAST_ERROR)), -5, 5);
+}
+
+static float
+weighted(const float *weights, const float *errors)
+{
+	return sum_of_products(weights, errors, GUIDES);
+}
+
+/* The logarithm of each error over the least of them; `slack` is a difference too small to count.
+ */
+static void
+set_penalties(const float *errors, float slack, float *penalties)
+{
+	float least = errors[0];
+
+	for (int guide = 1; guide < GUIDES; guide++)
+		least = LESSER(least, errors[guide]);
+	for (int guide = 0; guide < GUIDES; guide++)
+		penalties[guide] = logf(LESSER((errors[guide] + slack) / (least + slack), 400));
+}
+
+static void
+weigh_guides(Context *context, Briefing *briefing)
+{
+	const Guides *guides = context->guides;
+	float slack = LEAST_ERROR + context->least_scale;
+
+	set_penalties(guides->next_errors, slack, briefing->next_penalties);
+	set_penalties(guides->overall_errors, slack, briefing->overall_penalties);
+	for (int span = 0; span < briefing->span_count; span++)
+	{
+		float *weights = context->weights[span];
+
+		set_penalties(guides->span_errors[span], slack, briefing->span_penalties[span]);
+		for (int guide = 0; guide < GUIDES; guide++)
+			weights[guide] = -penalty_rates[0] * briefing->next_penalties[guide] -
+							 penalty_rates[1] * briefing->overall_penalties[guide] -
+							 penalty_rates[2] * briefing->span_penalties[span][guide];
+		kernels->softmax(weights, GUIDES, 1);
+	}
+}
+
+static float
+mean_change(const Standard *standard, int lag, int latest)
+{
+	int count = LESSER(standard->length - lag, latest);
+	const float *recent = standard->values + standard->length - count;
+
+	return mean_distance(recent, recent - lag, count);
+}
+
+/* A series that often stands still may have no recent errors, but it has moved before. */
+static float
+least_scale(const Standard *standard)
+{
+	float change = mean_change(standard, 1, standard->length);
+
+	for (int i = 0; i < MAX_PERIODS && standard->periods[i] > 0; i++)
+		change = fminf(change, mean_change(standard, standard->periods[i], standard->length));
+	return 0.3f * change * standard->repeat_share * standard->repeat_share;
+}
+
+static float
+scale_at(const Context *context, int step)
+{
+	float distance = (float) step + 1, tested = (float) context->guides->tested;
+
+	if (distance <= tested)
+		return context->first_scale * powf(distance, context->growth);
+	return context->first_scale * powf(tested, context->growth) *
+		   powf(distance / tested, clamp_float(context->growth, 0.1f, 0.5f));
+}
+
+static void
+set_scale(Context *context)
+{
+	const Guides *guides = context->guides;
+
+	/* A handful of points can be fitted by luck. */
+	float luck = 27 / powf((float) context->standard->length, 4);
+	float least = LEAST_ERROR + context->least_scale + (luck > 1e-4f ? luck : 0);
+	float next = weighted(context->weights[0], guides->next_errors) + least;
+	float overall = weighted(context->weights[0], guides->overall_errors) + least;
+	float middle = GREATER((float) guides->tested * 0.42f, 2);
+
+	context->first_scale = GREATER(next, overall / middle);
+	context->growth = GREATER(logf(overall / context->first_scale) / logf(middle), 0);
+	context->typical_scale = sqrtf(context->first_scale * GREATER(overall, next));
+}
+
+/* Appends to an array of inputs. */
+static inline void
+put(float **cursor, float value)
+{
+	*(*cursor)++ = value;
+}
+
+/* Small differences in error matter most, so they are stretched. */
+static void
+put_penalties(float **cursor, const float *penalties)
+{
+	for (int guide = 0; guide < GUIDES; guide++)
+		put(cursor, 3 * penalties[guide] / (0.7f + penalties[guide]) - 0.8f);
+}
+
+static void
+put_periods(float **cursor, const Standard *standard)
+{
+	for (int i = 0; i < MAX_PERIODS; i++)
+	{
+		float period = (float) standard->periods[i];
+
+		put(cursor, period > 0);
+		put(cursor, standard->discovered[i]);
+		put(cursor, period > 0 ? logf(period) - 2.5f - 2.5f * (float) i : 0);
+		put(cursor, period > 0 ? LESSER(logf((float) standard->length / period), 4) - 1.5f : 0);
+	}
+	put(cursor, standard->periods[0] == 4);
+	put(cursor, standard->periods[0] == 5);
+	put(cursor, standard->periods[0] == 12);
+}
+
+/* How restless the adjusted series has been lately and for longer, and how its changes follow. */
+static void
+put_changes(float **cursor, const Context *context, Arena *arena)
+{
+	int count = LESSER(context->standard->length - 1, 512);
+	const float *recent = context->adjusted + context->standard->length - count;
+	float *changes = NEW(arena, float, count);
+
+	for (int i = 0; i < count; i++)
+		changes[i] = recent[i] - recent[i - 1];
+	for (int window = 8; window <= 512; window *= 4)
+	{
+		int used = LESSER(window, count);
+		const float *from = recent + count - used;
+
+		put(cursor, 2 * log_ratio(mean_distance(from, from - 1, used), context->first_scale));
+	}
+
+	float squares = sum_of_products(changes, changes, count) + 1e-20f;
+
+	put(cursor,
+		3 * log_ratio(sqrtf(squares / (float) count), mean_distance(recent, recent - 1, count)) -
+			1);
+	for (int lag = 1; lag <= 2; lag++)
+		put(cursor, 3 * sum_of_products(changes, changes + lag, count - lag) / squares);
+	put(cursor, squash((recent[count - 1] - recent[-1]) / sqrtf(squares)));
+}
+
+static void
+summarize(const Context *context, Briefing *briefing, Arena *arena)
+{
+	const Standard *standard = context->standard;
+	float *cursor = briefing->summary, scale = context->typical_scale;
+	float length = (float) standard->length;
+
+	put_penalties(&cursor, briefing->next_penalties);
+	put_penalties(&cursor, briefing->overall_penalties);
+	put_periods(&cursor, standard);
+	put_changes(&cursor, context, arena);
+	put(&cursor, logf(LESSER(length, 2048)) - 4.5f);
+	put(&cursor, 8 / length);
+	put(&cursor, 0.7f * log_ratio(1, scale) - 1);
+	put(&cursor, 4 * context->growth - 1);
+	put(&cursor, standard->anchored);
+	put(&cursor, standard->anchored ? logf(GREATER(-standard->zero, 0.1f)) - 1.5f : 0);
+	put(&cursor, squash(standard->skew));
+	put(&cursor, isfinite(standard->floor));
+	put(&cursor, isfinite(standard->ceiling));
+	put(&cursor, 3 * standard->lowest_share);
+	put(&cursor, 3 * standard->highest_share);
+	put(&cursor, 3 * standard->repeat_share);
+	put(&cursor, 2 * sqrtf(standard->missing_share));
+	put(&cursor, standard->present[standard->length - 2] - 1);
+	put(&cursor, squash(context->level));
+	put(&cursor, squash(8 * context->guides->drift / scale));
+	put(&cursor, squash(4 * context->guides->recent_drift / scale));
+}
+
+/* Describes points [first, end), which are not empty. */
+static void
+describe_cell(const Context *context, int first, int end, float *cursor)
+{
+	const Standard *standard = context->standard;
+	float value = 0, adjusted = 0, present = 0, share = 1 / (float) (end - first);
+	int from = GREATER(first, 1);
+	float change =
+		mean_distance(context->adjusted + from, context->adjusted + from - 1, end - from);
+
+	for (int t = first; t < end; t++)
+	{
+		value += standard->values[t];
+		adjusted += context->adjusted[t];
+		present += standard->present[t];
+	}
+
+	float away = (adjusted * share - context->level) / context->typical_scale;
+
+	put(&cursor, squash(value * share));
+	put(&cursor, 0.7f * squash(away));
+	put(&cursor, squash(0.1f * away));
+	put(&cursor, 0.7f * squash(change / context->first_scale));
+	put(&cursor, present * share - 0.5f);
+}
+
+static void
+add_patches(const Context *context, Briefing *briefing, int cell_points, int first_place)
+{
+	int end = context->standard->length;
+
+	for (int place = first_place; place < first_place + PATCHES_A_SCALE && end > 0; place++)
+	{
+		float *patch = briefing->patches[briefing->patch_count];
+
+		briefing->patch_places[briefing->patch_count++] = place;
+		memset(patch, 0, PATCH_WIDTH * sizeof(float));
+		for (size_t cell = 0; cell < PATCH_CELLS && end > 0; cell++, end -= cell_points)
+			describe_cell(context, GREATER(end - cell_points, 0), end, patch + cell * CELL_WIDTH);
+	}
+}
+
+/* Sets the step's blend, scale and departures; returns the weighted size of the departures. */
+static float
+blend_step(const Context *context, StepBrief *brief)
+{
+	const Guides *guides = context->guides;
+	const float *weights = context->weights[brief->span];
+	float *departures = brief->departures, none[GUIDES] = {0};
+
+	for (int guide = 0; guide < GUIDES; guide++)
+		departures[guide] = guides->paths[(size_t) guide * guides->steps + brief->step];
+
+	float blend = weighted(weights, departures), scale = scale_at(context, brief->step);
+	float inverse = 1 / scale;
+
+	for (int guide = 0; guide < GUIDES; guide++)
+		departures[guide] = clamp_float((departures[guide] - blend) * inverse, -FARTHEST_DEPARTURE,
+										FARTHEST_DEPARTURE);
+	brief->blend = blend;
+	brief->scale = scale;
+	return weighted_distance(departures, none, weights, GUIDES);
+}
+
+/* The guides' backtested error at this step, or at the same phase of an earlier cycle. */
+static float
+error_at_phase(const Context *context, const StepBrief *brief)
+{
+	const Guides *guides = context->guides;
+	const float *weights = context->weights[brief->span];
+	int period = context->standard->periods[0], step = brief->step;
+	int reach = LESSER(guides->reach, GREATER(span_start(brief->span + 1), guides->tested));
+	float error = 0;
+
+	if (step >= reach)
+		step = period > 0 && period <= reach ? reach - period + (step - reach) % period : reach - 1;
+	for (int guide = 0; guide < GUIDES; guide++)
+		error += weights[guide] * guides->step_errors[guide * guides->reach + step];
+	return log_ratio(error, scale_at(context, step));
+}
+
+static void
+describe_step(const Context *context, StepBrief *brief)
+{
+	const Standard *standard = context->standard;
+	const Season *season = &context->guides->seasons.kinds[SEASON_BOTH_ADDED];
+	float disagreement = blend_step(context, brief), inverse = 1 / brief->scale;
+	float distance = (float) LESSER(brief->step + 1, LAST_KNOWN_STEP), blend = brief->blend;
+	float period = (float) GREATER(standard->periods[0], 1), *cursor = brief->inputs;
+	float offset = season->offset[standard->length + brief->step];
+	float lead = (float) (brief->step + 1) * inverse;
+
+	brief->trends[0] = clamp_float(context->guides->drift * lead, -6, 6);
+	brief->trends[1] = clamp_float(context->guides->recent_drift * lead, -6, 6);
+	for (int guide = 0; guide < GUIDES; guide++)
+		put(&cursor, 0.7f * squash(1.5f * brief->departures[guide]));
+	put(&cursor, logf(distance) - 2.3f);
+	put(&cursor, 3 / distance);
+	put(&cursor, squash(logf(distance / period)));
+	put(&cursor, distance > period);
+	put(&cursor, 0.5f * log_ratio(distance, (float) standard->length) + 1);
+	put(&cursor, brief->step >= context->guides->reach);
+	put(&cursor, 2 * error_at_phase(context, brief));
+	put(&cursor, 2 * log_ratio(weighted(context->weights[brief->span],
+										context->guides->span_errors[brief->span]),
+							   brief->scale));
+	put(&cursor, 0.7f * log_ratio(brief->scale, 1) + 0.7f);
+	put(&cursor, log_ratio(brief->scale, context->first_scale));
+	put(&cursor, squash(3 * disagreement));
+	put(&cursor, squash(brief->trends[0]));
+	put(&cursor, squash(brief->trends[1]));
+	put(&cursor, squash(blend));
+	put(&cursor, squash(blend * inverse * 0.5f));
+	put(&cursor, squash(offset));
+	put(&cursor, squash((blend - offset - context->level) * inverse));
+	put(&cursor, 2 * log_ratio(GREATER(blend - standard->zero, 0.05f),
+							   GREATER(context->level - standard->zero, 0.3f)));
+	put(&cursor, 3 / (1 + GREATER(blend - standard->zero, 0) * inverse));
+	put(&cursor, 3 / (1 + GREATER(blend - standard->floor, 0) * inverse));
+	put(&cursor, 3 / (1 + GREATER(standard->ceiling - blend, 0) * inverse));
+	put(&cursor, squash((standard->values[standard->length - 1] - blend) * inverse));
+}
+
+static void
+describe_span(const Context *context, Briefing *briefing, int span)
+{
+	StepBrief first = {.step = span_start(span), .span = span};
+	float disagreement = blend_step(context, &first), *cursor = briefing->spans[span];
+
+	put_penalties(&cursor, briefing->span_penalties[span]);
+	for (int guide = 0; guide < GUIDES; guide++)
+		put(&cursor, 0.7f * squash(1.5f * first.departures[guide]));
+	put(&cursor, squash(3 * disagreement));
+	put(&cursor, first.step >= context->guides->reach);
+	put(&cursor, log_ratio(first.scale, context->first_scale));
+	put(&cursor, 2 * log_ratio(weighted(context->weights[span], context->guides->span_errors[span]),
+							   first.scale));
+}
+
+static void
+describe_steps(const Context *context, const ForecastCase *item, Briefing *briefing)
+{
+	for (int step = 0, span = 0; step < item->horizon; step++)
+	{
+		span += span + 1 < SPANS && step == span_start(span + 1);
+		if (item->actuals && isnan(item->actuals[step]))
+			continue;
+
+		StepBrief *brief = &briefing->steps[briefing->step_count++];
+
+		brief->step = step;
+		brief->span = span;
+		brief->penalties[0] = briefing->next_penalties;
+		brief->penalties[1] = briefing->overall_penalties;
+		brief->penalties[2] = briefing->span_penalties[span];
+		describe_step(context, brief);
+	}
+}
+
+void
+brief_case(const ForecastCase *item, Briefing *briefing, Arena *arena)
+{
+	int steps = 0;
+
+	for (int step = 0; step < item->horizon; step++)
+		steps += !item->actuals || !isnan(item->actuals[step]);
+	briefing->steps = NEW(arena, StepBrief, steps);
+	briefing->step_count = briefing->patch_count = 0;
+	briefing->span_count = spans_covering(item->horizon);
+
+	ArenaMark mark = arena_mark(arena);
+	Standard standard = standardize(item, arena);
+	Context context = {.standard = &standard,
+					   .guides = guides_for(&standard, item->horizon, arena),
+					   .least_scale = least_scale(&standard)};
+	const Season *season = &context.guides->seasons.kinds[SEASON_BOTH_ADDED];
+	const float *errors = context.guides->next_errors;
+
+	/* A season that only adds noise would hide how the series moves. */
+	if (errors[SEASON_BOTH_ADDED * SMOOTHER_SPEEDS + 1] > errors[SEASON_NONE * SMOOTHER_SPEEDS + 1])
+		season = &context.guides->seasons.kinds[SEASON_NONE];
+	context.adjusted = season_remove(season, standard.values, standard.length, arena);
+	context.level = context.adjusted[standard.length - 1];
+
+	weigh_guides(&context, briefing);
+	set_scale(&context);
+	summarize(&context, briefing, arena);
+	add_patches(&context, briefing, 1, 0);
+	if (standard.length > PATCH_CELLS * PATCHES_A_SCALE)
+		add_patches(&context, briefing, LESSER(GREATER(standard.periods[0], 4), 48),
+					PATCHES_A_SCALE);
+	for (int span = 0; span < briefing->span_count; span++)
+		describe_span(&context, briefing, span);
+	describe_steps(&context, item, briefing);
+
+	briefing->standard = standard;
+	briefing->standard.values = briefing->standard.present = NULL;
+	arena_release(arena, mark);
+}

@@ -1,0 +1,10 @@
+/* The periods of a series: those that its times imply, unless its values show better ones. */
+#ifndef SERIES_CYCLES_H
+#define SERIES_CYCLES_H
+
+#include "series/standard.h"
+
+/* Sets the standard's `periods` and `discovered`. */
+void choose_periods(Standard *standard, const double implied[MAX_PERIODS], Arena *arena);
+
+#endif

@@ -1,0 +1,49 @@
+/* A bank of exponential smoothers, each of a level and perhaps a trend under one of the seasons. */
+#ifndef SERIES_SMOOTHERS_H
+#define SERIES_SMOOTHERS_H
+
+#include "series/seasons.h"
+
+/* Four speeds of level under every season, then four kinds of trend under the first few. */
+#define SMOOTHER_SPEEDS 4
+#define TRENDED_SEASONS 3
+#define SMOOTHER_GROUPS (SEASON_KINDS + TRENDED_SEASONS)
+#define SMOOTHERS (SMOOTHER_GROUPS * SMOOTHER_SPEEDS)
+
+/* The smoothers with a trend under SEASON_SCALED: the long-run drift, and a recent one. */
+#define SMOOTHER_DRIFT ((SEASON_KINDS + SEASON_SCALED) * SMOOTHER_SPEEDS)
+#define SMOOTHER_DAMPED (SMOOTHER_DRIFT + 2)
+
+typedef struct SmootherState
+{
+	float level[SMOOTHERS];
+	float trend[SMOOTHERS];
+} SmootherState;
+
+typedef struct Smoothers
+{
+	const Seasons *seasons;
+	SmootherState *states; /* at each origin */
+	float errors[SMOOTHERS];
+	float *trend_sums[SMOOTHER_SPEEDS]; /* [steps]: how far a unit of each kind of trend carries */
+	float *gain;						/* [steps] of working space */
+	float *offset;
+} Smoothers;
+
+typedef struct SmootherPlan
+{
+	const int *origins; /* descending, from the history's length to no less than 1 */
+	int origin_count;
+	const float *weights; /* of the last `scored` one-step errors, which `errors` sums */
+	int scored;
+	int steps; /* the longest forecast to come */
+} SmootherPlan;
+
+Smoothers smoothers_run(const Standard *standard, const Seasons *seasons, const SmootherPlan *plan,
+						Arena *arena);
+
+/* Writes each smoother's `count` steps from `origin` to out[smoother * stride + step]. */
+void smoothers_forecast(const Smoothers *smoothers, const SmootherState *state, int origin,
+						int count, float *out, size_t stride);
+
+#endif

@@ -1,0 +1,208 @@
+#include "series/standard.h"
+
+#include <math.h>
+
+#include "series/cycles.h"
+#include "series/sums.h"
+
+/* Further from zero than this many deviations, a series' sign and size say nothing about it. */
+#define ANCHOR_REACH 100
+
+/* Sets the centre and the spread, and with the spread's sign, which way is up. */
+static void
+measure(Standard *standard, const double *values, int length)
+{
+	double last = values[length - 1];
+	double sum = 0, squares = 0, cubes = 0, lowest = last, highest = last, count = 0;
+
+	for (int t = 0; t < length; t++)
+		if (!isnan(values[t]))
+		{
+			sum += values[t] - last;
+			lowest = LESSER(lowest, values[t]);
+			highest = GREATER(highest, values[t]);
+			count++;
+		}
+
+	double mean = last + sum / count, inverse = 1 / (highest - lowest);
+
+	for (int t = 0; t < length; t++)
+		if (!isnan(values[t]))
+		{
+			double away = (values[t] - mean) * inverse;
+
+			squares += away * away;
+			cubes += away * away * away;
+		}
+
+	double variance = squares / count, deviation = sqrt(variance) / inverse;
+	double skew = cubes / count / (variance * sqrt(variance));
+	double upward = fabs(skew) > 1e-4 ? skew : last != values[0] ? last - values[0] : last - mean;
+
+	standard->anchored = (lowest >= 0 || highest <= 0) && fabs(mean) < ANCHOR_REACH * deviation;
+	standard->centre = mean;
+	standard->spread = copysign(deviation, standard->anchored ? mean : upward);
+	standard->skew = (float) (standard->spread > 0 ? skew : -skew);
+	standard->lowest = standard->spread > 0 ? lowest : highest;
+	standard->highest = standard->spread > 0 ? highest : lowest;
+	standard->missing_share = (float) (1 - count / length);
+}
+
+/* The share of the values that are at `bound`; *visits is how often the series arrives there. */
+static float
+share_at(const Standard *standard, float bound, int *visits)
+{
+	const float *values = standard->values;
+	int count = values[0] == bound, arrivals = count;
+
+	for (int t = 1; t < standard->length; t++)
+	{
+		count += values[t] == bound;
+		arrivals += (values[t] == bound) & (values[t - 1] != bound);
+	}
+	*visits = arrivals;
+	return (float) count / (float) standard->length;
+}
+
+static void
+find_bounds(Standard *standard)
+{
+	const float *values = standard->values;
+	float lowest = values[0], highest = values[0];
+	float zero = (float) (-standard->centre / standard->spread);
+	int repeats = 0, low_visits, high_visits;
+
+	for (int t = 1; t < standard->length; t++)
+	{
+		lowest = LESSER(lowest, values[t]);
+		highest = GREATER(highest, values[t]);
+		repeats += values[t] == values[t - 1];
+	}
+	standard->repeat_share = (float) repeats / (float) (standard->length - 1);
+	standard->lowest_share = share_at(standard, lowest, &low_visits);
+	standard->highest_share = share_at(standard, highest, &high_visits);
+
+	float at_lowest = standard->lowest_share * (float) standard->length;
+	float at_highest = standard->highest_share * (float) standard->length;
+	bool rests_on_zero = standard->anchored && lowest - zero < 1e-6f && at_lowest > 1.5f;
+	bool floored = low_visits >= 2 && at_lowest > 7.5f && standard->lowest_share > 0.15f;
+	bool capped = high_visits >= 3 && at_highest > 11.5f && standard->highest_share > 0.15f;
+
+	standard->floor = floored || rests_on_zero ? lowest : -INFINITY;
+	standard->ceiling = capped ? highest : INFINITY;
+	standard->zero =
+		standard->anchored ? LESSER(zero, lowest - 0.05f) : lowest - (floored ? 0.05f : 2);
+}
+
+/*
+ * Fills each gap with the values `lag` steps before, moved to meet both of its ends.
+ * With a lag of 0 that is a straight line. Gaps too early for the lag stay as they are.
+ */
+static void
+fill_gaps(float *values, const float *present, int length, int lag)
+{
+	for (int before = 0, after = 1; after < length; after++)
+	{
+		if (present[after] == 0)
+			continue;
+		if (after > before + 1 && before >= lag)
+		{
+			float start = values[before] - (lag > 0 ? values[before - lag] : 0);
+			float end =
+				values[after] - (lag > 0 && after - lag <= before ? values[after - lag] : 0);
+
+			/* In a gap longer than the lag, both ends are compared with the cycle before it. */
+			if (lag > 0 && after - lag > before)
+				end -= values[before - lag + 1 + (after - before - 1) % lag];
+			for (int t = before + 1; t < after; t++)
+			{
+				float share = (float) (t - before) / (float) (after - before);
+				float shape = lag > 0 ? values[before - lag + 1 + (t - before - 1) % lag] : 0;
+
+				values[t] = shape + start + share * (end - start);
+			}
+		}
+		before = after;
+	}
+}
+
+/* Refills the gaps that have no cycle before them from the cycle after. */
+static void
+fill_early_gaps(float *values, const float *present, int length, int lag)
+{
+	for (int t = 1; t < length - lag && (t <= lag || present[t] == 0); t++)
+		if (present[t] == 0 && present[t + lag] > 0)
+			values[t] = values[t + lag] + values[t - 1] - values[t - 1 + lag];
+}
+
+/* The mean square of the change over `lag` steps of the changes over `span`, where all is known. */
+static float
+change_mismatch(const Standard *standard, int lag, int span)
+{
+	const float *x = standard->values, *present = standard->present;
+	float sum = 0, count = 0;
+
+	for (int t = lag + span; t < standard->length; t++)
+	{
+		float known = present[t] * present[t - span] * present[t - lag] * present[t - lag - span];
+		float change = x[t] - x[t - span] - (lag > 0 ? x[t - lag] - x[t - lag - span] : 0);
+
+		sum += known * change * change;
+		count += known;
+	}
+	return count >= 3 ? sum / count : INFINITY;
+}
+
+/* The period whose earlier cycles fill gaps better than a straight line does; else 0. */
+static int
+filling_lag(const Standard *standard)
+{
+	int span = GREATER(standard->periods[0] / 4, 1), best = 0;
+	float least = change_mismatch(standard, 0, span);
+
+	for (int i = 0; i < MAX_PERIODS && standard->periods[i] > 0; i++)
+	{
+		int period = standard->periods[i];
+		float mismatch = change_mismatch(standard, period, span);
+
+		if (mismatch < 0.9f * least && standard->length >= 3 * period)
+		{
+			least = mismatch;
+			best = period;
+		}
+	}
+	return best;
+}
+
+Standard
+standardize(const ForecastCase *item, Arena *arena)
+{
+	int length = item->length;
+	float *values = NEW(arena, float, length), *present = NEW(arena, float, length);
+	Standard standard = {.length = length, .values = values, .present = present};
+
+	measure(&standard, item->values, length);
+
+	double inverse = 1 / standard.spread;
+
+	for (int t = 0; t < length; t++)
+	{
+		float value = (float) ((item->values[t] - standard.centre) * inverse);
+
+		values[t] = isnan(value) ? 0 : value;
+		present[t] = isnan(value) ? 0 : 1;
+	}
+	if (standard.missing_share > 0)
+		fill_gaps(values, present, length, 0);
+	find_bounds(&standard);
+	choose_periods(&standard, item->periods, arena);
+
+	int lag = standard.missing_share > 0 ? filling_lag(&standard) : 0;
+
+	if (lag > 0)
+	{
+		fill_early_gaps(values, present, length, lag);
+		fill_gaps(values, present, length, lag);
+	}
+	return standard;
+}

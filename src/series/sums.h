@@ -1,0 +1,40 @@
+/* Sums over float arrays, in a fixed order that the compiler can vectorise, and a small solver. */
+#ifndef SERIES_SUMS_H
+#define SERIES_SUMS_H
+
+#include "kernel/kernels.h"
+
+static inline float
+sum_of_products(const float *a, const float *b, int count)
+{
+	return kernels->dot(a, b, count);
+}
+
+/* The mean of |a[i] - b[i]|; 0 if there are none. */
+float mean_distance(const float *a, const float *b, int count);
+
+/* The sum of weights[i] * |a[i] - b[i]|. */
+float weighted_distance(const float *a, const float *b, const float *weights, int count);
+
+/* [count + 1]: element i is the sum of the first i values. */
+double *running_totals(const float *values, int count, Arena *arena);
+void fill_running_totals(const float *values, int count, double *totals);
+
+/* The middle one of the values, which it reorders. */
+float select_median(float *values, int count);
+
+/*
+ * Solves (gram + diag(ridge)) solution = target. `gram` is [count, count], positive semidefinite,
+ * and only its lower triangle is read. A direction that it lacks gets 0.
+ */
+void solve_ridge(const double *gram, const double *ridge, const double *target, int count,
+				 double *solution, Arena *arena);
+
+static inline float
+clamp_float(float value, float least, float most)
+{
+	value = GREATER(value, least);
+	return LESSER(value, most);
+}
+
+#endif
