@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write a tiny checkpoint with random weights for each text family, into test/fixtures/<family>/.
+"""Write a tiny checkpoint with nearly random weights for each text family, into test/fixtures/<family>/.
 
 Beside it goes expected.json: what transformers makes of it in float32. Run
 tools/tokenizer_fixtures.py first; folders without tokenizer files are tested on token ids alone.
@@ -15,11 +15,13 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import save_file
+from tokenizer_fixtures import CORPUS, FIXTURES
+from torch.nn.utils.rnn import pad_sequence
 
-FIXTURES = Path(__file__).resolve().parent.parent / "test" / "fixtures"
 PROMPTS = ["The cat eats the", "Hello", "Prices rise in the morning and fall in the evening."]
 
 Json = dict[str, Any]
+Pretrained = Any
 
 
 @dataclass
@@ -137,30 +139,51 @@ VARIATIONS: list[Json] = [
 ]
 
 
-def model_class(config: Json) -> Any:  # noqa: ANN401
+def model_class(config: Json) -> Pretrained:
     if config.get("is_encoder_decoder"):
         return transformers.AutoModelForSeq2SeqLM
     return transformers.AutoModelForCausalLM
 
 
+def load_tokenizer(folder: Path) -> Pretrained:
+    has_one = (folder / "tokenizer_config.json").exists()
+    return transformers.AutoTokenizer.from_pretrained(folder) if has_one else None
+
+
+def phrases(folder: Path, chance: random.Random) -> list[list[int]]:
+    tokenizer = load_tokenizer(folder)
+    if tokenizer is None:
+        return [[chance.randrange(4, 190) for _ in range(chance.randint(4, 18))] for _ in range(24)]
+    texts = [" ".join(line.split()[start : start + 5]) for line in CORPUS for start in (0, 4)]
+    return [tokenizer(text, add_special_tokens=False).input_ids[:18] for text in texts]
+
+
+def nudge(model: Pretrained, fixture: Fixture, samples: list[list[int]]) -> None:
+    """A few steps on short phrases. A purely random model repeats one token and never ends."""
+    end = torch.tensor(fixture.generation["eos_token_id"]).flatten()[0].item()
+    rows = [torch.tensor([*ids, end]) for ids in samples]
+    labels = pad_sequence(rows, batch_first=True, padding_value=-100)
+    ids = torch.where(labels < 0, end, labels)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _ in range(50):
+        optimizer.zero_grad()
+        model(input_ids=ids, labels=labels).loss.backward()
+        optimizer.step()
+
+
 def random_weights(folder: Path, fixture: Fixture) -> dict[str, torch.Tensor]:
-    """Weights large enough for every part to matter, with the end token made likelier."""
-    model = model_class(fixture.config).from_config(transformers.AutoConfig.from_pretrained(folder))
+    """Weights large enough for every part of the network to matter."""
+    config = transformers.AutoConfig.from_pretrained(folder)
+    model = model_class(fixture.config).from_config(config).eval()
+    if fixture.config.get("tie_word_embeddings") is False:
+        model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.data.clone())
     tensors = {name: p.data for name, p in model.named_parameters() if p.requires_grad}
     if hasattr(model, "final_logits_bias"):
         tensors["final_logits_bias"] = model.final_logits_bias
-    if fixture.config.get("tie_word_embeddings") is False:
-        tensors.setdefault("lm_head.weight", model.lm_head.weight.data.clone())
-    scaled = fixture.config["model_type"] in ("marian", "m2m_100")
     for name, tensor in tensors.items():
-        if tensor.dim() == 1:
-            tensor.normal_(1 if name.endswith("weight") else 0, 0.1)
-        elif tensor.shape[0] >= 190 and scaled:
-            tensor.normal_(0, 0.25)
-        else:
-            tensor.normal_(0, 0.2 if ".q." in name else 0.35)
-    end = fixture.generation["eos_token_id"]
-    tensors.get("lm_head.weight", model.lm_head.weight.data)[end] *= 1.8
+        tensor.normal_(1 if tensor.dim() == 1 and name.endswith("weight") else 0, 0.15)
+    with torch.enable_grad():
+        nudge(model, fixture, phrases(folder, random.Random(0)))
     return tensors
 
 
@@ -177,7 +200,7 @@ def write_checkpoint(folder: Path, fixture: Fixture) -> None:
     save_file(stored, folder / "model.safetensors", {"format": "pt"})
 
 
-def generated(model: Any, ids: list[int], limit: int, settings: Json) -> list[int]:  # noqa: ANN401
+def generated(model: Pretrained, ids: list[int], limit: int, settings: Json) -> list[int]:
     batch = torch.tensor([ids])
     mask = torch.ones_like(batch)
     output = model.generate(batch, attention_mask=mask, max_new_tokens=limit, **settings)[0]
@@ -185,7 +208,7 @@ def generated(model: Any, ids: list[int], limit: int, settings: Json) -> list[in
     return new
 
 
-def searches(model: Any, variations: list[Json], chance: random.Random) -> list[Json]:  # noqa: ANN401
+def searches(model: Pretrained, variations: list[Json], chance: random.Random) -> list[Json]:
     cases = []
     for variation in variations:
         settings = dict(variation)
@@ -199,7 +222,7 @@ def searches(model: Any, variations: list[Json], chance: random.Random) -> list[
     return cases
 
 
-def first_step(model: Any, ids: list[int]) -> Json:  # noqa: ANN401
+def first_step(model: Pretrained, ids: list[int]) -> Json:
     """The likeliest next tokens, and the first stack's attention in layer 2, head 3."""
     inputs = {"input_ids": torch.tensor([ids])}
     if model.config.is_encoder_decoder:
@@ -217,10 +240,10 @@ def first_step(model: Any, ids: list[int]) -> Json:  # noqa: ANN401
     }
 
 
-def completions(model: Any, folder: Path) -> list[Json]:  # noqa: ANN401
-    if not (folder / "tokenizer_config.json").exists() or model.config.model_type == "m2m_100":
+def completions(model: Pretrained, folder: Path) -> list[Json]:
+    tokenizer = load_tokenizer(folder)
+    if tokenizer is None or model.config.model_type == "m2m_100":
         return []
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     plain = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
     cases = []
     for prompt in PROMPTS:
@@ -232,35 +255,20 @@ def completions(model: Any, folder: Path) -> list[Json]:  # noqa: ANN401
     return cases
 
 
-def is_lively(model: Any, chance: random.Random) -> bool:  # noqa: ANN401
-    """Whether some outputs end by themselves and some do not, and they are not one token's echo."""
-    cases = searches(model, [{"num_beams": 1}] * 2, chance)
-    ended = sum(3 < len(case["output"]) < case["max_tokens"] for case in cases)
-    instant = sum(len(case["output"]) < 3 for case in cases)
-    distinct = len({token for case in cases for token in case["output"]})
-    return 0 < ended < len(cases) and instant == 0 and distinct >= 15
-
-
 def write_fixture(folder: Path, fixture: Fixture) -> None:
     folder.mkdir(exist_ok=True)
-    for seed in range(200):
-        torch.manual_seed(seed)
-        chance = random.Random(seed)
-        write_checkpoint(folder, fixture)
-        model = model_class(fixture.config).from_pretrained(
-            folder, dtype=torch.float32, attn_implementation="eager"
-        )
-        if is_lively(model, chance):
-            break
-    else:
-        sys.exit(f"No seed gives {folder.name} varied output.")
+    torch.manual_seed(0)
+    chance = random.Random(0)
+    write_checkpoint(folder, fixture)
+    model = model_class(fixture.config).from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager"
+    )
     expected = {
         "searches": searches(model, VARIATIONS, chance),
         "first_steps": [first_step(model, [chance.randrange(4, 190) for _ in range(40)])],
         "completions": completions(model, folder),
     }
     (folder / "expected.json").write_text(json.dumps(expected, separators=(",", ":")) + "\n")
-    print(folder.name, "seed", seed, flush=True)
 
 
 if __name__ == "__main__":
