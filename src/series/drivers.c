@@ -9,14 +9,18 @@
 #include <math.h>
 #include <string.h>
 
-#include "series/seasons.h"
+#include "series/standard.h"
 #include "series/sums.h"
 
 /* A number is one column, and a category one for each code but the commonest. */
 #define MAX_COLUMNS 96
 #define MAX_CODES 32
 
+#define FITTED_POINTS 2048
 #define ROBUST_PASSES 3
+
+/* The cycles on each side of a point that give its season. */
+#define NEIGHBOURS 3
 
 typedef struct Design
 {
@@ -24,24 +28,35 @@ typedef struct Design
 	int total; /* with the horizon */
 	int count;
 	float *columns[MAX_COLUMNS]; /* each [total], in deviations from its mean */
-	int sources[MAX_COLUMNS];	 /* the covariate that each came from */
 	Arena *arena;
 } Design;
 
-/* The surprises in points [first, first + points) of the history. */
-typedef struct Surprises
+/* From a history to its surprises. The series and the covariates go through the same one. */
+typedef struct Filter
 {
-	int first;
+	int length;
+	int period; /* 0 for no season */
+	int lag;
+	float carry; /* the share of a departure that is still expected `lag` steps later */
+	int points;	 /* the latest, which are kept */
+} Filter;
+
+/* The regression, on [points] surprises. */
+typedef struct Problem
+{
 	int points;
-	int block;
+	int block; /* points this far apart are taken to be independent */
+	const float *present;
 	float *target;
 	float *columns[MAX_COLUMNS];
-	float *weights;
-} Surprises;
+	int chosen[MAX_COLUMNS];
+	double trust[MAX_COLUMNS]; /* in each chosen column, from 0 to 1 */
+	int chosen_count;
+} Problem;
 
 /* Adds [total] values as a column, unless they never vary. A missing one repeats the one before. */
 static void
-add_column(Design *design, const double *values, int source)
+add_column(Design *design, const double *values)
 {
 	double lowest = INFINITY, highest = -INFINITY, sum = 0, squares = 0, count = 0;
 
@@ -75,7 +90,6 @@ add_column(Design *design, const double *values, int source)
 		held = isnan(share) ? held : (float) ((fmin(fmax(share, -1e6), 1e6) - mean) / deviation);
 		column[t] = held;
 	}
-	design->sources[design->count] = source;
 	design->columns[design->count++] = column;
 }
 
@@ -93,7 +107,7 @@ take_commonest(int *counts, int codes)
 }
 
 static void
-add_category(Design *design, const double *values, int source)
+add_category(Design *design, const double *values)
 {
 	int codes = 1;
 
@@ -111,14 +125,283 @@ add_category(Design *design, const double *values, int source)
 	{
 		for (int t = 0; t < design->total; t++)
 			marks[t] = code == codes ? isnan(values[t]) != 0 : values[t] == code;
-		add_column(design, marks, source);
+		add_column(design, marks);
 	}
+}
+
+static void
+centre(float *values, int count)
+{
+	double sum = 0;
+
+	for (int t = 0; t < count; t++)
+		sum += values[t];
+	for (int t = 0; t < count; t++)
+		values[t] -= (float) (sum / count);
+}
+
+/* [points + lag]: the latest values, less their mean at the same phase of nearby cycles. */
+static float *
+departures(const Filter *filter, const float *values, Arena *arena)
+{
+	int count = filter->points + filter->lag, first = filter->length - count,
+		period = filter->period;
+	float *usual = NEW_ZEROED(arena, float, count), *cycles = NEW_ZEROED(arena, float, count);
+
+	for (int apart = -NEIGHBOURS * period; period > 0 && apart <= NEIGHBOURS * period;
+		 apart += period)
+		for (int i = GREATER(-apart - first, 0); apart != 0 && i < LESSER(count, count - apart);
+			 i++)
+		{
+			usual[i] += values[first + i + apart];
+			cycles[i]++;
+		}
+	for (int i = 0; i < count; i++)
+		usual[i] = values[first + i] - usual[i] / GREATER(cycles[i], 1);
+	centre(usual, count);
+	return usual;
+}
+
+static float *
+surprises(const Filter *filter, const float *values, Arena *arena)
+{
+	float *result = departures(filter, values, arena);
+
+	for (int i = 0; i < filter->points; i++)
+		result[i] = result[i + filter->lag] - filter->carry * result[i];
+	centre(result, filter->points);
+	return result;
+}
+
+/* Hourly data is forecast about a day ahead, so a day is how far its surprises look back. */
+static Filter
+filter_for(const Standard *standard, Arena *arena)
+{
+	int length = standard->length, first = standard->periods[0], second = standard->periods[1];
+	Filter filter = {.length = length, .lag = first >= 20 && length >= 8 * first ? first : 1};
+
+	if (first > 0 && length >= 3 * first && !standard->discovered[0])
+		filter.period = second % first == 0 && second > 0 && length >= 3 * second ? second : first;
+	filter.points = LESSER(length - filter.lag, FITTED_POINTS);
+
+	float *away = departures(&filter, standard->values, arena);
+	float limit = 2 * sqrtf(sum_of_products(away, away, filter.points) / (float) filter.points);
+
+	for (int i = 0; i < filter.points + filter.lag; i++)
+		away[i] = clamp_float(away[i], -limit, limit);
+	filter.carry = clamp_float(sum_of_products(away, away + filter.lag, filter.points) /
+								   (sum_of_products(away, away, filter.points) + 1e-20f),
+							   0, 1);
+	return filter;
+}
+
+static float *
+weighted_copy(const Problem *problem, const float *values, const float *weights, Arena *arena)
+{
+	float *copy = NEW(arena, float, problem->points);
+
+	for (int t = 0; t < problem->points; t++)
+		copy[t] = values[t] * weights[t];
+	return copy;
+}
+
+/* Takes out of `values` their part along `direction`. */
+static void
+project_out(const Problem *problem, float *values, const float *direction)
+{
+	float share = sum_of_products(values, direction, problem->points) /
+				  sum_of_products(direction, direction, problem->points);
+
+	for (int t = 0; t < problem->points; t++)
+		values[t] -= share * direction[t];
+}
+
+/* The square of a column's t statistic, by the larger of the plain and the blockwise variance. */
+static double
+significance(const Problem *problem, const float *column, const float *residual, double freedom)
+{
+	int points = problem->points;
+	double squares = sum_of_products(column, column, points);
+	double moment = sum_of_products(column, residual, points), blockwise = 0;
+
+	if (squares < 1e-4 || freedom < 2)
+		return 0;
+	for (int t = 0; t < points; t += problem->block)
+	{
+		int count = LESSER(problem->block, points - t);
+		double pull = sum_of_products(column + t, residual + t, count) -
+					  moment / squares * sum_of_products(column + t, column + t, count);
+
+		blockwise += pull * pull;
+	}
+
+	double plain =
+		(squares * sum_of_products(residual, residual, points) - moment * moment) / freedom;
+
+	/* With few points a large statistic comes by chance more often. */
+	return moment * moment / (GREATER(plain, blockwise) + 1e-20) * freedom / (freedom + 6);
+}
+
+/* Weights whose squares are Huber's: a residual counts in full up to about twice the usual size. */
+static void
+reweigh(const Problem *problem, const float *residual, float *weights)
+{
+	float sum = 0, count = 1e-9f;
+
+	for (int t = 0; t < problem->points; t++)
+	{
+		sum += problem->present[t] * fabsf(residual[t]);
+		count += problem->present[t];
+	}
+
+	float limit = 2 * sum / count + 1e-9f;
+
+	for (int t = 0; t < problem->points; t++)
+		weights[t] = problem->present[t] * sqrtf(limit / GREATER(fabsf(residual[t]), limit));
+}
+
+/* Takes the most telling column again and again, while one tells more than chance would. */
+static void
+choose_columns(Problem *problem, int count, const float *weights, Arena *arena)
+{
+	float *residual = weighted_copy(problem, problem->target, weights, arena), *rest[MAX_COLUMNS];
+	double freedom = sum_of_products(problem->present, problem->present, problem->points) - 2;
+	double threshold = 6 + 2 * log(count);
+
+	for (int i = 0; i < count; i++)
+		rest[i] = weighted_copy(problem, problem->columns[i], weights, arena);
+	for (problem->chosen_count = 0; problem->chosen_count < count; problem->chosen_count++)
+	{
+		double most = threshold;
+		int best = -1;
+
+		check_cancel();
+		for (int i = 0; i < count; i++)
+		{
+			double score = rest[i] ? significance(problem, rest[i], residual, freedom) : 0;
+
+			best = score > most ? i : best;
+			most = GREATER(score, most);
+		}
+		if (best < 0)
+			break;
+
+		const float *direction = rest[best];
+
+		problem->chosen[problem->chosen_count] = best;
+		problem->trust[problem->chosen_count] = 1 - threshold / 2 / most;
+		rest[best] = NULL;
+		freedom--;
+		project_out(problem, residual, direction);
+		for (int i = 0; i < count; i++)
+			if (rest[i])
+				project_out(problem, rest[i], direction);
+	}
+}
+
+/* Fits the chosen columns together, and sets the weights anew from what they leave. */
+static void
+fit_chosen(const Problem *problem, float *weights, double *slopes, Arena *arena)
+{
+	int count = problem->chosen_count, points = problem->points;
+	double *gram = NEW(arena, double, (size_t) count *count);
+	double moments[MAX_COLUMNS], ridge[MAX_COLUMNS];
+	const float *target = weighted_copy(problem, problem->target, weights, arena);
+	const float *columns[MAX_COLUMNS];
+	float *residual = arena_copy(arena, problem->target, points, sizeof(float));
+
+	for (int i = 0; i < count; i++)
+	{
+		columns[i] = weighted_copy(problem, problem->columns[problem->chosen[i]], weights, arena);
+		moments[i] = sum_of_products(columns[i], target, points);
+		for (int j = 0; j <= i; j++)
+			gram[i * count + j] = sum_of_products(columns[i], columns[j], points);
+		ridge[i] = 1e-6 * gram[i * count + i];
+	}
+	solve_ridge(gram, ridge, moments, count, slopes, arena);
+	for (int i = 0; i < count; i++)
+		for (int t = 0; t < points; t++)
+			residual[t] -= (float) slopes[i] * problem->columns[problem->chosen[i]][t];
+	reweigh(problem, residual, weights);
+}
+
+/* Sets [total] effects in the series' own units, and returns whether there are any. */
+static bool
+regress(const Design *design, const Standard *standard, double *effects, Arena *arena)
+{
+	Filter filter = filter_for(standard, arena);
+	int points = filter.points;
+	const float *present = standard->present + standard->length - points;
+	Problem problem = {.points = points,
+					   .block = GREATER(2 * filter.lag, (int) cbrt(points)),
+					   .target = surprises(&filter, standard->values, arena)};
+	double slopes[MAX_COLUMNS];
+
+	problem.present = weighted_copy(&problem, present, present - filter.lag, arena);
+	for (int i = 0; i < design->count; i++)
+		problem.columns[i] = surprises(&filter, design->columns[i], arena);
+
+	/* The first pass is plain, since a rare event looks like an outlier until it is explained. */
+	float *weights = arena_copy(arena, problem.present, points, sizeof(float));
+
+	for (int pass = 0; pass < ROBUST_PASSES; pass++)
+	{
+		ArenaMark mark = arena_mark(arena);
+
+		choose_columns(&problem, design->count, weights, arena);
+		fit_chosen(&problem, weights, slopes, arena);
+		arena_release(arena, mark);
+	}
+	for (int i = 0; i < problem.chosen_count; i++)
+		for (int t = 0; t < design->total; t++)
+			effects[t] += standard->spread * slopes[i] * problem.trust[i] *
+						  design->columns[problem.chosen[i]][t];
+	return problem.chosen_count > 0;
+}
+
+static bool
+find_effects(const ForecastCase *item, double *effects, Arena *arena)
+{
+	ArenaMark mark = arena_mark(arena);
+	Design design = {.length = item->length, .total = item->length + item->horizon, .arena = arena};
+	Standard standard = standardize(item, arena);
+
+	/* Numbers first: if the columns run out, it is the rarest categories that are left out. */
+	for (int i = 0; i < item->covariate_count; i++)
+		if (item->covariates[i].known && !item->covariates[i].categorical)
+			add_column(&design, item->covariates[i].values);
+	for (int i = 0; i < item->covariate_count; i++)
+		if (item->covariates[i].known && item->covariates[i].categorical)
+			add_category(&design, item->covariates[i].values);
+
+	bool found = design.count > 0 && regress(&design, &standard, effects, arena);
+
+	arena_release(arena, mark);
+	return found;
 }
 
 Drivers
 explain_by_drivers(const ForecastCase *item, Arena *arena)
 {
-	(void) arena;
-	(void) add_category;
-	return (Drivers){*item, NULL};
+	Drivers drivers = {*item, NULL};
+	int length = item->length, total = length + item->horizon;
+
+	if (item->covariate_count == 0)
+		return drivers;
+
+	double *effects = NEW_ZEROED(arena, double, total);
+
+	if (!find_effects(item, effects, arena))
+		return drivers;
+
+	double *rest = NEW(arena, double, total);
+
+	for (int t = 0; t < (item->actuals ? total : length); t++)
+		rest[t] = (t < length ? item->values[t] : item->actuals[t - length]) - effects[t];
+	if (!history_varies(rest, length))
+		rest[0] += 1e-12 * (1 + fabs(rest[0]));
+	drivers.rest.values = rest;
+	drivers.rest.actuals = item->actuals ? rest + length : NULL;
+	drivers.effects = effects + length;
+	return drivers;
 }

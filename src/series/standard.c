@@ -174,6 +174,15 @@ filling_lag(const Standard *standard)
 	return best;
 }
 
+bool
+history_varies(const double *values, int length)
+{
+	for (int t = 1; t < length; t++)
+		if (values[t] != values[0] && !isnan(values[t]))
+			return true;
+	return false;
+}
+
 Standard
 standardize(const ForecastCase *item, Arena *arena)
 {

@@ -37,7 +37,10 @@ typedef struct Standard
 	bool discovered[MAX_PERIODS]; /* found in the values, not given by the times */
 } Standard;
 
-/* The case's history must not be constant. */
+/* Whether the values that are present differ. The first must be present. */
+bool history_varies(const double *values, int length);
+
+/* The case's history must vary. */
 Standard standardize(const ForecastCase *item, Arena *arena);
 
 /* A standard value in the original units, kept within the floor and the ceiling. */
