@@ -11,6 +11,9 @@ FLAGS_tsan = -O1 -fsanitize=thread
 STANDALONE_FLAGS = $(CORE_CFLAGS) -g $(FLAGS_$(FLAVOR))
 UNIT = $(basename $(notdir $(wildcard test/unit/*.c)))
 
+# GCC 12 for Arm crashes when it vectorises the plain loops that the kernels are compared with.
+$(OUT)/test/unit/kernels.o: ISA_FLAGS = -fno-tree-vectorize
+
 $(OUT)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(CORE_CPPFLAGS) $(STANDALONE_FLAGS) $(ISA_FLAGS) -c $< -o $@
