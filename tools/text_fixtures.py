@@ -87,7 +87,8 @@ FAMILIES = {
     ),
     "t5": Fixture(t5_like(task_specific_params=T5_TASKS), T5_TOKENS),
     "flan_t5": Fixture(
-        t5_like(feed_forward_proj="gated-gelu", tie_word_embeddings=False, num_decoder_layers=3),
+        t5_like(feed_forward_proj="gated-gelu", tie_word_embeddings=False)
+| {"num_layers": 3, "num_decoder_layers": 2},
         T5_TOKENS,
     ),
     "bart": Fixture(
@@ -182,6 +183,8 @@ def random_weights(folder: Path, fixture: Fixture) -> dict[str, torch.Tensor]:
         tensors["final_logits_bias"] = model.final_logits_bias
     for name, tensor in tensors.items():
         tensor.normal_(1 if tensor.dim() == 1 and name.endswith("weight") else 0, 0.15)
+    if config.model_type == "t5":
+        tensors["shared.weight"] *= 6  # T5 starts its embedding near 1, and scales its output down
     with torch.enable_grad():
         nudge(model, fixture, phrases(folder, random.Random(0)))
     return tensors

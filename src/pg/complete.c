@@ -165,11 +165,8 @@ read_ids(ArrayType *array)
 	if (ARR_NDIM(array) > 1 || array_contains_nulls(array))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("token ids must be a one-dimensional array without NULLs"));
-
-	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-
-	/* Without NULLs, the elements are the array's last bytes. */
-	return (TokenIds){(const int *) ((char *) array + ARR_SIZE(array)) - count, count};
+	return (TokenIds){(const int *) ARR_DATA_PTR(array),
+					  ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array))};
 }
 
 PG_FUNCTION_INFO_V1(transformer_generate);

@@ -5,19 +5,19 @@
 #include "utils/builtins.h"
 
 #include "pg/host.h"
+#include "pg/model_rows.h"
 #include "pg/text_forms.h"
 
 List *
 text_model_names(void)
 {
+	static FixedStatement select_names = {
+		.sql = "SELECT name FROM transformer.models WHERE task OPERATOR(pg_catalog.=) 'text' ORDER BY name"};
 	MemoryContext caller = CurrentMemoryContext;
 	List *names = NIL;
 
 	SPI_connect();
-	if (SPI_execute("SELECT name FROM transformer.models"
-					" WHERE task OPERATOR(pg_catalog.<>) 'forecast' ORDER BY name",
-					true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not list the text models");
+	run_fixed_statement(&select_names, NULL);
 	MemoryContextSwitchTo(caller);
 	for (uint64 i = 0; i < SPI_processed; i++)
 		names = lappend(names, SPI_getvalue(SPI_tuptable->vals[i], SPI_tuptable->tupdesc, 1));
