@@ -18,6 +18,7 @@ import tokenizers
 import transformers
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Regex, decoders, normalizers, pre_tokenizers, processors
+from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
 
 FIXTURES = Path(__file__).resolve().parent.parent / "test" / "fixtures"
 
@@ -159,7 +160,8 @@ def t5(folder: Path, recipe: Recipe) -> None:
 def m2m100(folder: Path, recipe: Recipe) -> None:
     pieces = train_pieces(folder / "sentencepiece.bpe.model", recipe, model_type="bpe")
     write_json(folder / "vocab.json", numbered(["<s>", "<pad>", "</s>", "<unk>", *sorted(pieces)]))
-    write_config(folder, "M2M100Tokenizer")
+    languages = [f"__{code}__" for code in FAIRSEQ_LANGUAGE_CODES["m2m100"]]
+    write_config(folder, "M2M100Tokenizer", additional_special_tokens=languages)
 
 
 def nllb(folder: Path, recipe: Recipe) -> None:

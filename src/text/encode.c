@@ -270,12 +270,22 @@ tokenizer_encode_later(const Tokenizer *tokenizer, Bytes text, Arena *arena)
 }
 
 TokenIds
-tokenizer_encode_input(const Tokenizer *tokenizer, Bytes text, Arena *arena)
+tokenizer_encode_in_language(const Tokenizer *tokenizer, Bytes text, int32_t language, Arena *arena)
 {
 	Wrapping before = tokenizer->tables->before;
+	Wrapping after = tokenizer->tables->after;
+
+	if (language != NO_TOKEN && tokenizer->tables->language_last)
+		after.ids[after.count - 1] = language;
+	else if (language != NO_TOKEN)
+		before = (Wrapping){{language}, 1};
+	return encode(tokenizer, (Part){text, true}, before, after, arena);
+}
+
+TokenIds
+tokenizer_encode_input(const Tokenizer *tokenizer, Bytes text, Arena *arena)
+{
 	const LanguageToken *target = tokenizer_take_language(tokenizer, &text);
 
-	if (target)
-		before = (Wrapping){{target->id}, 1};
-	return encode(tokenizer, (Part){text, true}, before, tokenizer->tables->after, arena);
+	return tokenizer_encode_in_language(tokenizer, text, target ? target->id : NO_TOKEN, arena);
 }

@@ -105,6 +105,7 @@ typedef struct TokenTables
 	Extent spellings; /* a trie of the tokens */
 	Wrapping before;
 	Wrapping after;
+	bool language_last; /* the source language ends `after` instead of being `before` */
 
 	int token_count;
 	Extent token_kinds; /* [token_count] uint8_t */

@@ -44,6 +44,10 @@ TokenIds tokenizer_encode(const Tokenizer *tokenizer, Bytes text, Arena *arena);
 /* What the model is fed: the same between the start and end tokens that it expects, if any. */
 TokenIds tokenizer_encode_input(const Tokenizer *tokenizer, Bytes text, Arena *arena);
 
+/* The same with this language token, or the tokenizer's own for NO_TOKEN. */
+TokenIds tokenizer_encode_in_language(const Tokenizer *tokenizer, Bytes text, int32_t language,
+									  Arena *arena);
+
 /*
  * The text of a whole sequence, without special tokens and ids that have no token. With a
  * byte-level vocabulary it may be invalid UTF-8 or hold a NUL.

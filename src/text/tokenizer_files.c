@@ -291,11 +291,12 @@ wrap_with_language(Files *files)
 		config_string(files->config, "src_lang", tables->renumbered ? "en" : "eng_Latn");
 	int32_t language =
 		draft_find(draft, tables->renumbered ? arena_printf(draft->arena, "__%s__", code) : code);
-	bool last = config_bool(files->config, "legacy_behaviour", false);
 
+	tables->language_last = config_bool(files->config, "legacy_behaviour", false);
 	tables->before = tables->after = (Wrapping){0};
 	wrap_with(&tables->after, tables->end_token, "end");
-	wrap_with(last ? &tables->after : &tables->before, language, "source language");
+	wrap_with(tables->language_last ? &tables->after : &tables->before, language,
+			  "source language");
 }
 
 static void

@@ -35,6 +35,15 @@ is_valid_utf8(Bytes text)
 	return true;
 }
 
+bool
+has_letters(Bytes text)
+{
+	for (size_t position = 0; position < text.size;)
+		if (u_isalpha(next_character(text, &position)))
+			return true;
+	return false;
+}
+
 Bytes
 trim_start(Bytes text)
 {

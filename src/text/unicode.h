@@ -73,6 +73,19 @@ previous_character(Bytes text, size_t *position)
 	return character;
 }
 
+/* These two give 0 for an empty text. */
+static inline UChar32
+first_character(Bytes text)
+{
+	return text.size ? next_character(text, &(size_t){0}) : 0;
+}
+
+static inline UChar32
+last_character(Bytes text)
+{
+	return text.size ? previous_character(text, &(size_t){text.size}) : 0;
+}
+
 /* For loops over text that take only nanoseconds a round. */
 static inline void
 check_cancel_sometimes(size_t round)
@@ -86,6 +99,7 @@ bool is_valid_utf8(Bytes text);
 
 /* The rest needs valid text of less than 2 GB. */
 
+bool has_letters(Bytes text);
 Bytes trim_start(Bytes text);
 Bytes trim_end(Bytes text);
 

@@ -1,0 +1,299 @@
+/* Marian's declared pair and target tokens, M2M100's and NLLB's language tokens, T5's tasks. */
+#include "text/languages.h"
+
+#include <stdio.h>
+
+#include "text/language_codes.h"
+#include "text/unicode.h"
+
+/* A hint holds this much of a list. */
+#define MAX_LIST_BYTES 800
+
+typedef struct Choice
+{
+	const Translator *translator;
+	LanguagePair pair;
+	Arena *arena;
+	Direction direction;
+	bool unstated; /* the model does not say that it offers the pair, nor that it does not */
+} Choice;
+
+/* A language that was not given is served by any. */
+static bool
+serves(const char *wanted, const char *offered)
+{
+	if (!wanted)
+		return true;
+
+	Language wanted_language = language_parse(wanted);
+	Language offered_language = language_parse(offered);
+
+	return language_fit(&wanted_language, &offered_language) > 0;
+}
+
+static bool
+names_one_language(const char *name)
+{
+	Language language = language_parse(name);
+
+	return is_one_language(&language);
+}
+
+/* The shortest code of a language, or `otherwise` if the name is not that of one. */
+static const char *
+short_code(const char *name, const char *otherwise, Arena *arena)
+{
+	Language language = language_parse(name ? name : "");
+
+	return is_one_language(&language) ? arena_printf(arena, "%s", language.general) : otherwise;
+}
+
+static const LanguageToken *
+best_token(TokenizerLanguages languages, const char *name)
+{
+	Language wanted = language_parse(name);
+	const LanguageToken *best = NULL;
+	int best_fit = 0;
+
+	for (int i = 0; i < languages.count; i++)
+	{
+		Language offered = language_parse(languages.tokens[i].code);
+		int fit = language_fit(&wanted, &offered);
+
+		check_cancel();
+		if (fit > best_fit)
+		{
+			best = &languages.tokens[i];
+			best_fit = fit;
+		}
+	}
+	return best;
+}
+
+/* A list that is too long starts at the codes that begin like `near`. */
+static const char *
+list_tokens(TokenizerLanguages languages, const char *near, Arena *arena)
+{
+	TextBuffer list = {.arena = arena};
+	size_t size = 0;
+	int first = 0;
+	int next;
+
+	for (int i = 0; i < languages.count; i++)
+		size += strlen(languages.tokens[i].code) + strlen(", ");
+	for (int i = languages.count - 1; i >= 0 && size > MAX_LIST_BYTES; i--)
+		if (languages.tokens[i].code[0] == near[0])
+			first = i;
+	for (next = first; next < languages.count && list.size < MAX_LIST_BYTES; next++)
+		buffer_printf(&list, "%s%s", next > first ? ", " : "", languages.tokens[next].code);
+	if (next - first < languages.count)
+		buffer_printf(&list, " and %d more", languages.count - (next - first));
+	return buffer_bytes(&list).data;
+}
+
+static _Noreturn void
+fail_pair(const Choice *choice, const char *offers)
+{
+	LanguagePair pair = choice->pair;
+	TextBuffer wanted = {.arena = choice->arena};
+
+	if (pair.source)
+		buffer_printf(&wanted, " from \"%.*s\"", MAX_LANGUAGE_NAME, pair.source);
+	if (pair.target)
+		buffer_printf(&wanted, " to \"%.*s\"", MAX_LANGUAGE_NAME, pair.target);
+	fail_with_hint(FAULT_ARGUMENT, arena_printf(choice->arena, "It translates %s.", offers),
+				   "model \"%s\" does not translate%s", choice->translator->name,
+				   buffer_bytes(&wanted).data);
+}
+
+static _Noreturn void
+fail_needing_target(const Translator *translator, const char *offers, Arena *arena)
+{
+	fail_with_hint(FAULT_ARGUMENT, arena_printf(arena, "It translates %s.", offers),
+				   "model \"%s\" needs target_lang", translator->name);
+}
+
+void
+fail_without_target(const Translator *translator, Arena *arena)
+{
+	const char *list = list_tokens(tokenizer_languages(translator->tokenizer), "", arena);
+
+	fail_needing_target(translator, arena_printf(arena, "to %s", list), arena);
+}
+
+static const char *
+marian_offers(TokenizerLanguages languages, Arena *arena)
+{
+	return arena_printf(arena, "%s to %s", *languages.source ? languages.source : "its source",
+						languages.count ? list_tokens(languages, "", arena) : languages.target);
+}
+
+/* A model for a group of languages does not list the ones that it reads. */
+static void
+choose_marian(Choice *choice)
+{
+	TokenizerLanguages own = tokenizer_languages(choice->translator->tokenizer);
+	LanguagePair pair = choice->pair;
+	Direction *direction = &choice->direction;
+	const LanguageToken *token = best_token(own, pair.target ? pair.target : own.target);
+	bool reads = serves(pair.source, own.source) || strcmp(own.source, "mul") == 0;
+	bool writes = token || serves(pair.target, own.target);
+
+	if ((!reads && names_one_language(own.source)) ||
+		(!writes && (own.count > 0 || names_one_language(own.target))))
+		fail_pair(choice, marian_offers(own, choice->arena));
+	choice->unstated = !reads || !writes;
+	direction->source = short_code(pair.source ? pair.source : own.source, "", choice->arena);
+	direction->language_token = token ? token->id : NO_TOKEN;
+	direction->needs_target = !token && own.count > 0 && !names_one_language(own.target);
+}
+
+bool
+marian_may_translate(LanguagePair declared, LanguagePair pair)
+{
+	return (serves(pair.source, declared.source) || !names_one_language(declared.source)) &&
+		   (serves(pair.target, declared.target) || !names_one_language(declared.target));
+}
+
+static int32_t
+required_token(const Choice *choice, const char *name)
+{
+	TokenizerLanguages languages = tokenizer_languages(choice->translator->tokenizer);
+	const LanguageToken *token = best_token(languages, name);
+
+	if (!token)
+		fail_pair(choice, arena_printf(choice->arena, "between %s",
+									   list_tokens(languages, name, choice->arena)));
+	if (token->id >= choice->translator->model->language->vocabulary.count)
+		fail(FAULT_DATA, "model \"%s\" has no weights for its language \"%s\"",
+			 choice->translator->name, token->code);
+	return token->id;
+}
+
+/* The source's token goes into the input, and the target's is forced to start the output. */
+static void
+choose_by_tokens(Choice *choice)
+{
+	LanguagePair pair = choice->pair;
+	Direction *direction = &choice->direction;
+
+	if (pair.source)
+		direction->language_token = required_token(choice, pair.source);
+	if (pair.target)
+		direction->settings.forced_first = required_token(choice, pair.target);
+	else if (direction->settings.forced_first == NO_TOKEN)
+		fail_without_target(choice->translator, choice->arena);
+	direction->source = short_code(pair.source, "", choice->arena);
+}
+
+static void
+choose_by_task(Choice *choice)
+{
+	json_t *tasks = config_get(choice->translator->model->config, "task_specific_params");
+	Direction *direction = &choice->direction;
+	TextBuffer offers = {.arena = choice->arena};
+	int matches = 0;
+	const char *key;
+	const json_t *task;
+
+	json_object_foreach(tasks, key, task)
+	{
+		char source[ULOC_LANG_CAPACITY];
+		char target[ULOC_LANG_CAPACITY];
+
+		check_cancel();
+		if (sscanf(key, "translation_%11[^_]_to_%11s", source, target) != 2)
+			continue;
+		buffer_printf(&offers, "%s%s to %s", offers.size ? ", " : "", source, target);
+		if (!serves(choice->pair.source, source) || !serves(choice->pair.target, target))
+			continue;
+		matches++;
+		direction->source = short_code(source, "", choice->arena);
+		direction->prefix = config_string(task, "prefix", "");
+		direction->settings.beams =
+			config_int(task, "num_beams", direction->settings.beams, 1, MAX_BEAMS);
+	}
+
+	/* A model that was fine-tuned for one pair needs to be told nothing. */
+	choice->unstated = offers.size == 0;
+	if (choice->unstated && (choice->pair.source || choice->pair.target))
+		fail_with_hint(FAULT_ARGUMENT, "If it was trained for one pair, leave the languages out.",
+					   "model \"%s\" lists no languages to translate", choice->translator->name);
+	if (!choice->unstated && matches == 0)
+		fail_pair(choice, offers.data);
+	if (matches > 1)
+		fail_with_hint(FAULT_ARGUMENT,
+					   arena_printf(choice->arena, "It translates %s.", offers.data),
+					   "model \"%s\" needs %s", choice->translator->name,
+					   choice->pair.target ? "source_lang" : "target_lang");
+}
+
+static void
+choose(void *argument)
+{
+	Choice *choice = argument;
+	const Model *model = choice->translator->model;
+
+	if (!model->language->encoder)
+		fail_with_hint(FAULT_ARGUMENT, "Use complete() with it, and ask for a translation.",
+					   "model \"%s\" is not a translation model", choice->translator->name);
+	choice->direction = (Direction){.source = "",
+									.prefix = "",
+									.language_token = NO_TOKEN,
+									.settings = model->language->settings};
+	if (has_model_type(model->config, "marian"))
+		choose_marian(choice);
+	else if (has_model_type(model->config, "m2m_100"))
+		choose_by_tokens(choice);
+	else
+		choose_by_task(choice);
+}
+
+Direction
+direction_for(const Translator *translator, LanguagePair pair, Arena *arena)
+{
+	Choice choice = {.translator = translator, .pair = pair, .arena = arena};
+
+	choose(&choice);
+	return choice.direction;
+}
+
+bool
+translates(const Translator *translator, LanguagePair pair, Arena *arena)
+{
+	Choice choice = {.translator = translator, .pair = pair, .arena = arena};
+	Fault fault;
+
+	if (attempt(choose, &choice, &fault))
+		return !choice.unstated;
+	if (fault.kind != FAULT_ARGUMENT)
+		fail_again(&fault);
+	return false;
+}
+
+bool
+is_same_language(LanguagePair pair)
+{
+	if (!pair.source || !pair.target)
+		return false;
+
+	Language source = language_parse(pair.source);
+	Language target = language_parse(pair.target);
+
+	return is_one_language(&source) && strcmp(source.code, target.code) == 0 &&
+		   strcmp(source.script, target.script) == 0 && strcmp(source.region, target.region) == 0;
+}
+
+const char *
+suggest_translator(LanguagePair pair, Arena *arena)
+{
+	const char *source = short_code(pair.source, NULL, arena);
+	const char *target = short_code(pair.target, NULL, arena);
+
+	if (!source || !target)
+		return "Give source_lang and target_lang as codes such as en, de or pt-BR.";
+	return arena_printf(arena,
+						"Try SELECT transformer.pull_model('Helsinki-NLP/opus-mt-%s-%s'), or "
+						"'facebook/m2m100_418M' for 100 languages.",
+						source, target);
+}

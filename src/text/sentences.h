@@ -1,0 +1,29 @@
+/* Finds the sentences of a text, for models that were trained on one at a time. */
+#ifndef TEXT_SENTENCES_H
+#define TEXT_SENTENCES_H
+
+#include "text/unicode.h"
+
+/* A longer sentence is cut into parts. */
+#define MAX_SENTENCE_BYTES 2000
+
+typedef struct Slices
+{
+	Bytes *items;
+	size_t count;
+	size_t capacity;
+} Slices;
+
+/*
+ * Slices of valid UTF-8, in order. None spans lines, and only white space and the bullets of lists
+ * lie between them. `language` is a code such as "de", or empty if it is not known.
+ */
+Slices sentences_find(Bytes text, const char *language, Arena *arena);
+
+/*
+ * Where to cut a text, from a third to two thirds of the way: after a clause, or else a word, or
+ * else a character. It is 0 if the text is one character.
+ */
+size_t sentence_middle(Bytes text);
+
+#endif

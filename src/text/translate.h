@@ -1,0 +1,26 @@
+/* Translates whole texts, a sentence at a time, and keeps all that is not language as it was. */
+#ifndef TEXT_TRANSLATE_H
+#define TEXT_TRANSLATE_H
+
+#include "text/languages.h"
+
+typedef struct TranslationOptions
+{
+	Direction direction;
+	int beams;		/* 0: the model's */
+	int max_tokens; /* for each sentence; 0: enough for it */
+	bool split;		/* if not, only a text that is too long for the model is split */
+} TranslationOptions;
+
+typedef struct Translation
+{
+	Bytes source;
+	Bytes result;	/* out; like a decoded text, it may be invalid */
+	bool cut_short; /* out: a sentence reached its limit of tokens */
+} Translation;
+
+/* The results, and notes that take a few times the size of the texts, go in `notes`. */
+void translate(const Translator *translator, const TranslationOptions *options, Translation *texts,
+			   int count, Run *run, Arena *notes);
+
+#endif
