@@ -164,7 +164,7 @@ required_token(const Choice *choice, const char *name)
 	if (!token)
 		fail_pair(choice, arena_printf(choice->arena, "between %s",
 									   list_tokens(languages, name, choice->arena)));
-	if (token->id >= choice->translator->model->language->vocabulary.count)
+	if (token->id >= choice->translator->model->language->decoder.tokens.count)
 		fail(FAULT_DATA, "model \"%s\" has no weights for its language \"%s\"",
 			 choice->translator->name, token->code);
 	return token->id;

@@ -12,8 +12,6 @@
 
 typedef struct Tokenizer Tokenizer;
 
-typedef TokenIds TokenList;
-
 /* A token that names a language: ">>fra<<", "__fr__" or "fra_Latn". */
 typedef struct LanguageToken
 {
