@@ -6,7 +6,7 @@ CREATE FUNCTION complete(
 	beams int = NULL, chat boolean = false, system text = NULL)
 RETURNS text
 AS 'MODULE_PATHNAME', 'transformer_complete'
-LANGUAGE c STABLE PARALLEL SAFE COST 100000;
+LANGUAGE c STABLE PARALLEL SAFE COST 100000 SUPPORT transformer.read_ahead_support;
 COMMENT ON FUNCTION complete(text, text, int, float8, int, float8, bigint, text[], int, boolean, text) IS
 	'Continues a prompt, or with chat answers it, and returns only the new text';
 

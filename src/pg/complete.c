@@ -159,16 +159,6 @@ transformer_complete_window(PG_FUNCTION_ARGS)
 	return text_form_window(fcinfo, &completion);
 }
 
-static TokenIds
-read_ids(ArrayType *array)
-{
-	if (ARR_NDIM(array) > 1 || array_contains_nulls(array))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("token ids must be a one-dimensional array without NULLs"));
-	return (TokenIds){(const int *) ARR_DATA_PTR(array),
-					  ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array))};
-}
-
 PG_FUNCTION_INFO_V1(transformer_generate);
 Datum
 transformer_generate(PG_FUNCTION_ARGS)
@@ -182,7 +172,7 @@ transformer_generate(PG_FUNCTION_ARGS)
 		acquire_text_model(arguments[GENERATE_MODEL], false, owner)->model->language;
 	GenerationSettings rules = model->settings;
 	GenerationRequest request = {
-		.input = read_ids(PG_GETARG_ARRAYTYPE_P(GENERATE_IDS)),
+		.input = array_to_ids(PG_GETARG_DATUM(GENERATE_IDS)),
 		.settings = &rules,
 		.max_tokens =
 			int_option(arguments[GENERATE_MAX_TOKENS], "max_tokens", 1, DEFAULT_MAX_TOKENS),
@@ -200,13 +190,10 @@ transformer_generate(PG_FUNCTION_ARGS)
 		int_option(arguments[GENERATE_FIRST_TOKEN], "first_token", 0, rules.forced_first);
 	generate(model, &request, 1, &result, &run);
 
-	Datum *ids = palloc(result.output.count * sizeof(Datum));
+	Datum ids = ids_to_array(result.output);
 
-	for (int i = 0; i < result.output.count; i++)
-		ids[i] = Int32GetDatum(result.output.ids[i]);
 	MemoryContextDelete(owner);
-	PG_RETURN_ARRAYTYPE_P(
-		construct_array(ids, result.output.count, INT4OID, sizeof(int32), true, TYPALIGN_INT));
+	return ids;
 }
 
 PG_FUNCTION_INFO_V1(transformer_next_tokens);

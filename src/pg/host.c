@@ -14,6 +14,7 @@
 #include "kernel/pool.h"
 #include "pg/cache.h"
 #include "pg/host.h"
+#include "pg/read_ahead.h"
 
 PG_MODULE_MAGIC;
 
@@ -103,6 +104,7 @@ _PG_init(void)
 	set_host(&server);
 	define_settings();
 	define_cache_settings();
+	read_ahead_start();
 	MarkGUCPrefixReserved("transformer");
 }
 

@@ -15,15 +15,7 @@
 #define FIRST_READ_AHEAD 64
 #define READ_AHEAD_GROWTH 4
 
-/* Options are numbers, texts or arrays: passed by value, or with a length of their own. */
-typedef struct Signature
-{
-	int count;
-	bool by_value[FUNC_MAX_ARGS];
-	int16 length[FUNC_MAX_ARGS];
-} Signature;
-
-static Signature
+Signature
 signature_of(Oid function)
 {
 	Signature signature;

@@ -8,6 +8,7 @@
 #include "fmgr.h"
 #include "nodes/pg_list.h"
 
+#include "model/generation.h"
 #include "pg/models.h"
 
 /* The most calls, and about the most bytes of text, that a form puts in one batch. */
@@ -34,8 +35,18 @@ typedef struct TextOperation
 	uint32 varying;
 } TextOperation;
 
-/* Of complete(). */
-extern const TextOperation completion;
+/* Of complete() and translate_text(). */
+extern const TextOperation completion, translation;
+
+/* Options are numbers, texts or arrays: passed by value, or with a length of their own. */
+typedef struct Signature
+{
+	int count;
+	bool by_value[FUNC_MAX_ARGS];
+	int16 length[FUNC_MAX_ARGS];
+} Signature;
+
+Signature signature_of(Oid function);
 
 /* The bodies of the three SQL functions, none of which may be STRICT. A NULL text gives NULL. */
 Datum text_form_scalar(FunctionCallInfo fcinfo, const TextOperation *operation);
@@ -51,6 +62,10 @@ void text_calls_run(const TextOperation *operation, Oid function, TextCall *call
 
 /* An `int` argument, or the fallback for NULL. Fails, with its name, if it is below `least`. */
 int int_option(NullableDatum argument, const char *name, int least, int fallback);
+
+/* Between int[] and token ids. The ids point into the array. */
+TokenIds array_to_ids(Datum value);
+Datum ids_to_array(TokenIds tokens);
 
 /* A context to own one call's model and run. Deleting it frees them before the next row. */
 MemoryContext batch_context(MemoryContext parent);

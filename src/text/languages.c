@@ -91,26 +91,31 @@ list_tokens(TokenizerLanguages languages, const char *near, Arena *arena)
 	return buffer_bytes(&list).data;
 }
 
-static _Noreturn void
-fail_pair(const Choice *choice, const char *offers)
+const char *
+describe_pair(LanguagePair pair, Arena *arena)
 {
-	LanguagePair pair = choice->pair;
-	TextBuffer wanted = {.arena = choice->arena};
+	TextBuffer text = {.arena = arena};
 
 	if (pair.source)
-		buffer_printf(&wanted, " from \"%.*s\"", MAX_LANGUAGE_NAME, pair.source);
+		buffer_printf(&text, " from \"%.*s\"", MAX_LANGUAGE_NAME, pair.source);
 	if (pair.target)
-		buffer_printf(&wanted, " to \"%.*s\"", MAX_LANGUAGE_NAME, pair.target);
-	fail_with_hint(FAULT_ARGUMENT, arena_printf(choice->arena, "It translates %s.", offers),
-				   "model \"%s\" does not translate%s", choice->translator->name,
-				   buffer_bytes(&wanted).data);
+		buffer_printf(&text, " to \"%.*s\"", MAX_LANGUAGE_NAME, pair.target);
+	return buffer_bytes(&text).data;
 }
 
 static _Noreturn void
-fail_needing_target(const Translator *translator, const char *offers, Arena *arena)
+fail_pair(const Choice *choice, const char *offers)
+{
+	fail_with_hint(FAULT_ARGUMENT, arena_printf(choice->arena, "It translates %s.", offers),
+				   "model \"%s\" does not translate%s", choice->translator->name,
+				   describe_pair(choice->pair, choice->arena));
+}
+
+static _Noreturn void
+fail_needing(const Translator *translator, const char *argument, const char *offers, Arena *arena)
 {
 	fail_with_hint(FAULT_ARGUMENT, arena_printf(arena, "It translates %s.", offers),
-				   "model \"%s\" needs target_lang", translator->name);
+				   "model \"%s\" needs %s", translator->name, argument);
 }
 
 void
@@ -118,7 +123,7 @@ fail_without_target(const Translator *translator, Arena *arena)
 {
 	const char *list = list_tokens(tokenizer_languages(translator->tokenizer), "", arena);
 
-	fail_needing_target(translator, arena_printf(arena, "to %s", list), arena);
+	fail_needing(translator, "target_lang", arena_printf(arena, "to %s", list), arena);
 }
 
 static const char *
@@ -222,10 +227,8 @@ choose_by_task(Choice *choice)
 	if (!choice->unstated && matches == 0)
 		fail_pair(choice, offers.data);
 	if (matches > 1)
-		fail_with_hint(FAULT_ARGUMENT,
-					   arena_printf(choice->arena, "It translates %s.", offers.data),
-					   "model \"%s\" needs %s", choice->translator->name,
-					   choice->pair.target ? "source_lang" : "target_lang");
+		fail_needing(choice->translator, choice->pair.target ? "source_lang" : "target_lang",
+					 offers.data, choice->arena);
 }
 
 static void

@@ -45,6 +45,9 @@ _Noreturn void fail_without_target(const Translator *translator, Arena *arena);
 /* Whether both are given and are the same way of writing the same language. */
 bool is_same_language(LanguagePair pair);
 
+/* For messages: ' from "en" to "de"', without the languages that were not given. */
+const char *describe_pair(LanguagePair pair, Arena *arena);
+
 /* A hint that names a model to pull for the pair. */
 const char *suggest_translator(LanguagePair pair, Arena *arena);
 

@@ -207,7 +207,11 @@ add_sentence(Chain *chain, Bytes text, bool protect)
 static int
 model_limit(const Job *job)
 {
-	return job->translator->model->language->encoder->max_length;
+	const Model *model = job->translator->model;
+	int positions = model->language->encoder->max_length;
+
+	/* T5 can read more than it was trained on, but loses much of it. */
+	return LESSER(positions, config_int(model->config, "n_positions", positions, 1, MAX_POSITIONS));
 }
 
 /* A huge text need not be encoded to tell. */
@@ -376,8 +380,8 @@ join_passages(const Passage *head, Translation *text, Arena *arena)
 }
 
 void
-translate(const Translator *translator, const TranslationOptions *options, Translation *texts,
-		  int count, Run *run, Arena *notes)
+translate_texts(const Translator *translator, const TranslationOptions *options, Translation *texts,
+				int count, Run *run, Arena *notes)
 {
 	Job job = {.translator = translator, .options = options, .notes = notes};
 	Passage *heads = NEW_ZEROED(notes, Passage, count);

@@ -20,7 +20,7 @@ typedef struct Translation
 } Translation;
 
 /* The results, and notes that take a few times the size of the texts, go in `notes`. */
-void translate(const Translator *translator, const TranslationOptions *options, Translation *texts,
-			   int count, Run *run, Arena *notes);
+void translate_texts(const Translator *translator, const TranslationOptions *options,
+					 Translation *texts, int count, Run *run, Arena *notes);
 
 #endif
