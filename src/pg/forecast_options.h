@@ -55,16 +55,16 @@ bool named_argument(FunctionCallInfo fcinfo, const char *name, Datum *value);
 /* Checks each option by itself. Everything here lives in the current memory context. */
 ForecastOptions *read_forecast_options(FunctionCallInfo fcinfo);
 
-/* The same from a JSON object of options, for the aggregate. `object` may be 0. */
-ForecastOptions *options_from_json(Datum object);
-
-/* Fails unless 1 <= horizon <= MAX_HORIZON. */
-void set_horizon(ForecastOptions *options, int horizon);
+/* The same for the aggregate, from a jsonb object of the options that it takes, or 0. */
+ForecastOptions *options_from_json(Datum object, int horizon);
 
 /* Acquires the model, checks levels and covariates against it, and sets the rules' limits. */
 void choose_forecaster(ForecastOptions *options);
 
-/* Reads as_of, until and the calendar as times of this kind. open_series calls it. */
+/* Fails unless `frequency` suits times of this kind. */
+void set_time_kind(ForecastOptions *options, TimeKind kind);
+
+/* Also reads as_of, until and the calendar as times of this kind. open_series calls it. */
 void bind_time_kind(ForecastOptions *options, TimeKind kind);
 
 #endif

@@ -14,9 +14,7 @@
 #ifndef PG_SERIES_READER_H
 #define PG_SERIES_READER_H
 
-#include "access/tupdesc.h"
-
-#include "pg/forecast_options.h"
+#include "pg/source_columns.h"
 
 typedef struct SeriesKey
 {
@@ -24,6 +22,7 @@ typedef struct SeriesKey
 	char *text;	   /* the `series` column; may be NULL */
 	Datum *values; /* one for each id column */
 	bool *nulls;
+	TupleDesc columns; /* the id columns, or NULL */
 } SeriesKey;
 
 typedef struct KeyedSeries
@@ -32,20 +31,12 @@ typedef struct KeyedSeries
 	Series rows;
 } KeyedSeries;
 
-/* The columns that the options named or left to be inferred. */
-typedef struct SourceColumns
-{
-	TupleDesc ids; /* an id of a type that cannot be sorted is read as text */
-	char *time_name;
-	Oid time_type; /* below any domain */
-	char *value_name;
-} SourceColumns;
-
 typedef struct SeriesReader SeriesReader;
 
 /*
  * Keeps what a forecast from each of a series' last `extra_rows` + 1 values needs. Rows after the
- * as_of option are left out or, with known_cols, have lost their values. Needs no model.
+ * as_of option are left out or, with known_cols, have lost their values. Needs no model, and
+ * reads nothing before next_series.
  */
 SeriesReader *open_series(ForecastOptions *options, int64 extra_rows);
 const SourceColumns *series_columns(const SeriesReader *reader);

@@ -73,6 +73,9 @@ round_div(int64_t value, int64_t divisor)
 	return floor_div(value + divisor / 2, divisor);
 }
 
+/* How many of the ascending times are at or before `time`. */
+int count_through(const int64_t *times, int count, int64_t time);
+
 /* Days count from 2000-01-01, months from January 2000, and weekdays from Monday, all from 0. */
 int64_t month_of_day(int64_t day);
 int64_t first_day_of_month(int64_t month);

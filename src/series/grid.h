@@ -76,7 +76,8 @@ typedef struct Grid
 	Frequency step;
 	Zone *clock; /* the grid is laid on this zone's wall clock */
 	int64_t origin;
-	bool drifts; /* each time follows the one before, not the origin */
+	bool drifts; /* the times may wander away from the origin's phase */
+	bool floors; /* a slot holds all times up to the next, not the nearest ones */
 
 	const int64_t *openings; /* ascending */
 	int opening_count;
@@ -91,8 +92,11 @@ Grid infer_grid(const int64_t *times, int count, const Timing *timing, Arena *ar
 
 int64_t slot_time(const Grid *grid, int64_t slot);
 
-/* The slot nearest to each time, and how far the time is past it. */
+/* The slot of each of some ascending times, and how far the time is past it. */
 void find_slots(const Grid *grid, const int64_t *times, int count, int64_t *slots, int64_t *errors);
+
+/* The day on which the anchor falls in a month. */
+int64_t anchor_day(const MonthAnchor *anchor, int64_t month);
 
 /* The usual distance between neighbouring slots. */
 int64_t grid_spacing(const Grid *grid);

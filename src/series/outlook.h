@@ -16,6 +16,7 @@ typedef struct Series
 	const double *values;	  /* NaN for NULL */
 	const double *covariates; /* [count, covariate_count]; categories are ranked by their text */
 	int64_t rows_read;		  /* including those too old to keep */
+	int64_t latest_time;	  /* of the last row with a value, before bucketing */
 	bool unusable_time;		  /* a row's time was infinite or out of range */
 } Series;
 
@@ -30,7 +31,7 @@ typedef struct CovariateColumn
 typedef struct Rules
 {
 	Timing timing;
-	int horizon;
+	int horizon;	/* 0 asks for the history alone */
 	int64_t until;	/* replaces horizon, unless it is END_OF_TIME */
 	int max_points; /* the `context` option, or 0 */
 	int max_steps;	/* the model's context; training may ask for a whole history */
@@ -39,6 +40,7 @@ typedef struct Rules
 	double max_value;
 	const CovariateColumn *covariates;
 	int covariate_count;
+	Arena *scratch;
 } Rules;
 
 typedef struct Outlook
