@@ -11,8 +11,8 @@
 List *
 text_model_names(void)
 {
-	static FixedStatement select_names = {
-		.sql = "SELECT name FROM transformer.models WHERE task OPERATOR(pg_catalog.=) 'text' ORDER BY name"};
+	static FixedStatement select_names = {.sql = "SELECT name FROM transformer.models WHERE task "
+												 "OPERATOR(pg_catalog.=) 'text' ORDER BY name"};
 	MemoryContext caller = CurrentMemoryContext;
 	List *names = NIL;
 
