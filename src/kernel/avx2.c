@@ -49,6 +49,25 @@ dot_int16(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
 	return settled(sum + (Ints) _mm256_madd_epi16((__m256i) a1, (__m256i) w1));
 }
 
+/* Sums stay in 16 bits and may wrap: coarse_kernel.h bounds what is left after the offset. */
+#define WRAPPING_SUMS
+
+INLINE Ints
+dot_coarse(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+{
+	sum = settled(
+		(Ints) _mm256_add_epi16((__m256i) sum, _mm256_maddubs_epi16((__m256i) a0, (__m256i) w0)));
+	return settled(
+		(Ints) _mm256_add_epi16((__m256i) sum, _mm256_maddubs_epi16((__m256i) a1, (__m256i) w1)));
+}
+
+INLINE Ints
+coarse_total(Ints sum, Ints offset)
+{
+	return (Ints) _mm256_madd_epi16(_mm256_sub_epi16((__m256i) sum, (__m256i) offset),
+									_mm256_set1_epi16(1));
+}
+
 #include "kernel/kernel_table.h"
 
 #endif

@@ -1,5 +1,5 @@
 /* The kernels of training.h, for the instruction set that includes this. */
-#include "kernel/training.h"
+#include "kernel/coarse_kernel.h"
 
 /* The averages of an idle unit decay for ever, and subnormal numbers are slow. */
 #define NEGLIGIBLE 1e-30f
@@ -69,58 +69,6 @@ softmax_backward(const float *restrict weights, float *restrict gradient, int co
 		gradient[i] = weights[i] * (gradient[i] - mean) * scale;
 }
 
-/* Two rows make a group, so neighbouring columns are already neighbouring lanes. */
-INLINE void
-pack_strip(const float *m, int depth, int columns, size_t stride, char *panels, size_t panel_bytes)
-{
-	typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
-	int vectors = ROUND_UP(columns, PANEL) / LANES;
-	float scales[PACKED_STRIP] = {0};
-
-	for (int row = 0; row < depth; row++)
-		for (int i = 0; i < columns; i++)
-			scales[i] += m[row * stride + i] * m[row * stride + i];
-	for (int first = 0; first < columns; first += PANEL)
-	{
-		Panel *panel = (Panel *) (panels + first / PANEL * panel_bytes);
-
-		for (int i = 0; i < PANEL; i++)
-		{
-			panel->scale[i] = sqrtf(scales[first + i] + 1e-30f) / INT16_LENGTH;
-			panel->weight_sum[i] = 0;
-			scales[first + i] = 1 / panel->scale[i];
-		}
-	}
-	for (int row = 0; row < ROUND_UP(depth, 4); row += 2)
-	{
-		const float *even = m + LESSER(row, depth - 1) * stride;
-		const float *odd = m + LESSER(row + 1, depth - 1) * stride;
-		uint32_t present = (row < depth ? 0xffff : 0) | (row + 1 < depth ? 0xffff0000 : 0);
-
-		for (int v = 0; v < vectors; v++)
-		{
-			int column = v * LANES;
-			Panel *panel = (Panel *) (panels + column / PANEL * panel_bytes);
-			Floats scale = load(scales + column);
-			Bits low = (Bits) (load_some(even + column, columns - column, 0) * scale + ROUNDER);
-			Bits high = (Bits) (load_some(odd + column, columns - column, 0) * scale + ROUNDER);
-			Bits pair = ((low & 0xffff) | high << 16) & present;
-
-			memcpy(&panel->groups[row / 2][column % PANEL], &pair, sizeof pair);
-		}
-	}
-}
-
-static void
-pack_columns(const float *m, int depth, int columns, size_t stride, char *panels,
-			 size_t panel_bytes)
-{
-	if (columns == PACKED_STRIP)
-		pack_strip(m, depth, PACKED_STRIP, stride, panels, panel_bytes);
-	else
-		pack_strip(m, depth, columns, stride, panels, panel_bytes);
-}
-
 static void
 adamw(const AdamWPiece *original)
 {
@@ -150,6 +98,7 @@ static const TrainingKernels training_kernels = {
 	.relu_backward = relu_backward,
 	.norm_backward = norm_backward,
 	.softmax_backward = softmax_backward,
-	.pack_columns = pack_columns,
+	.pack_coarse = pack_coarse,
+	.multiply_coarse = multiply_coarse,
 	.adamw = adamw,
 };

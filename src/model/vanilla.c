@@ -332,11 +332,14 @@ static void
 estimate(const Forecaster *self, const ForecastCase *item, size_t *cost, size_t *bytes)
 {
 	const Vanilla *model = (const Vanilla *) self;
-	size_t rows = item->horizon > model->horizon ? self->context : item->length;
+
+	/* The loss stops at the model's own horizon. */
+	size_t passes = item->actuals ? 1 : CEIL_DIV(item->horizon, model->horizon);
+	size_t rows = passes > 1 ? self->context : item->length;
 	size_t steps = LESSER(item->horizon, model->horizon);
 
-	*cost = CEIL_DIV(item->horizon, model->horizon) *
-			(rows * stack_row_cost(&model->encoder) + steps * stack_row_cost(&model->decoder));
+	*cost =
+		passes * (rows * stack_row_cost(&model->encoder) + steps * stack_row_cost(&model->decoder));
 	*bytes = rows * stack_row_bytes(&model->encoder) + steps * stack_row_bytes(&model->decoder) +
 			 (model->iterative && steps > 1 ? (rows + steps) * kv_slot_bytes(&model->decoder) : 0) +
 			 self->context * sizeof(double);

@@ -10,6 +10,7 @@ typedef struct TrainingProgress TrainingProgress;
 TrainingProgress *begin_training_progress(const char *name, const char *base);
 
 /* `state` is NULL before the first step. */
-void publish_training_progress(TrainingProgress *progress, const char *phase, const FitState *state);
+void publish_training_progress(TrainingProgress *progress, const char *phase,
+							   const FitState *state);
 
 #endif

@@ -82,23 +82,21 @@ linear_backward(Run *run, const TapeStep *step)
 	add_to_parameter(run, layer->bias,
 					 sum_over_rows(run, (RowJob){step, activation_row, y.width, NULL}), y.width);
 	if (x.gradient)
-		general_multiply(run, &(GeneralProduct){.rows = y.count,
-												.columns = x.width,
-												.depth = y.width,
-												.a = {y.gradient, y.stride, false},
-												.b = {layer->matrix.data, x.width, false},
-												.residual = x.gradient,
-												.out = x.gradient,
-												.out_stride = x.stride});
+		add_gradient_product(run, &(GradientProduct){.rows = y.count,
+													 .columns = x.width,
+													 .depth = y.width,
+													 .left = {y.gradient, y.stride, false},
+													 .right = {layer->matrix.data, x.width, false},
+													 .out = x.gradient,
+													 .out_stride = x.stride});
 	if (weight_gradient)
-		general_multiply(run, &(GeneralProduct){.rows = y.width,
-												.columns = x.width,
-												.depth = y.count,
-												.a = {y.gradient, y.stride, true},
-												.b = {x.data, x.stride, false},
-												.residual = weight_gradient,
-												.out = weight_gradient,
-												.out_stride = x.width});
+		add_gradient_product(run, &(GradientProduct){.rows = y.width,
+													 .columns = x.width,
+													 .depth = y.count,
+													 .left = {y.gradient, y.stride, true},
+													 .right = {x.data, x.stride, false},
+													 .out = weight_gradient,
+													 .out_stride = x.width});
 }
 
 static void

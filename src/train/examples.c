@@ -40,6 +40,7 @@ examples_add(Examples *examples, const ForecastCase *whole, double min_value, do
 	examples->histories = arena_grow(examples->arena, examples->histories, &examples->capacity,
 									 examples->count + 1, sizeof(History));
 	examples->histories[examples->count++] = history;
+	examples->bytes += 4 * sizeof(History) + length * (sizeof(double) + sizeof(Origin));
 }
 
 ForecastCase

@@ -35,6 +35,7 @@ typedef struct Examples
 	History *histories;
 	size_t count;
 	size_t capacity;
+	size_t bytes; /* in all, once it is split */
 	OriginList training;
 	OriginList held_out; /* shuffled, so that any first few are a fair sample */
 } Examples;

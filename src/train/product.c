@@ -1,269 +1,233 @@
-/*
- * As in a BLAS, a slab of the depth is packed and then multiplied tile by tile. Here packing also
- * rounds to 16 bits, so the faster integer product costs no extra pass over memory.
- */
+/* A BLAS packs its operands before it multiplies. Here that pass also rounds them to integers. */
 #include "train/product.h"
-
-#include <string.h>
 
 #include "kernel/pool.h"
 #include "kernel/training.h"
 
-/* A panel of this depth stays in the first-level cache, and a tile's rows in the second. */
-#define SLAB_DEPTH 512
-#define TILE_ROWS 128
-#define TILE_COLUMNS 512
-
-/* OpenBLAS packs again for each tile, so its tiles are larger. */
+/* OpenBLAS may sum in another order for another shape, so the shapes are fixed. */
 #define FLOAT_TILE 512
 
-/* A product over part of the depth, with its packed operands. */
-typedef struct Slab
+/* A coarse tile's right side stays in the second-level cache while the left streams past. */
+#define TILE_BYTES (192 << 10)
+#define TILE_ROWS 128
+
+/* Narrower layers, such as those that read the inputs and give the outputs, go forward in 16 bits.
+ */
+#define COARSE_WIDTH 256
+#define PACKED_OUTPUTS 64
+
+/* One side of a coarse product, as [depth, width]. */
+typedef struct Packing
 {
-	GeneralProduct product;
-	int groups;
-	size_t panel_bytes;
-	int32_t *a_groups; /* [rows, groups] */
-	float *a_scales;
-	char *b_panels;
-} Slab;
+	BlasOperand m;
+	int depth;
+	int width;
+	Side side;
+	size_t spacing; /* the blocks in the depth */
+	CoarseBlock *blocks;
+} Packing;
+
+/* A product to be taken tile by tile. */
+typedef struct Tiling
+{
+	CoarseProduct whole;
+	int rows; /* of a tile */
+	int columns;
+	const GradientProduct *floats; /* if it is not coarse */
+} Tiling;
+
+typedef struct Forward
+{
+	const Matrix *matrix;
+	const Product *product;
+	char *packed;
+} Forward;
 
 static const float *
-operand_at(BlasOperand operand, int row, int column)
+operand_at(BlasOperand m, size_t row, size_t column)
 {
-	return operand.data +
-		   (operand.transposed ? column * operand.stride + row : row * operand.stride + column);
+	return m.data + (m.transposed ? column * m.stride + row : row * m.stride + column);
 }
 
-/* The part of a product that gives the tile with this index. */
-static GeneralProduct
-tile_of(const GeneralProduct *whole, int index, int rows, int columns, int *row, int *column)
+static Product
+part_of(Product whole, int row, int rows, int column)
 {
-	GeneralProduct tile = *whole;
+	size_t at = row * whole.out_stride + column;
 
-	*row = index % CEIL_DIV(whole->rows, rows) * rows;
-	*column = index / CEIL_DIV(whole->rows, rows) * columns;
-
-	size_t at = *row * whole->out_stride + *column;
-
-	tile.rows = LESSER(rows, whole->rows - *row);
-	tile.columns = LESSER(columns, whole->columns - *column);
-	tile.a.data = operand_at(whole->a, *row, 0);
-	tile.b.data = operand_at(whole->b, 0, *column);
-	tile.bias = whole->bias ? whole->bias + *column : NULL;
-	tile.residual = whole->residual ? whole->residual + at : NULL;
-	tile.out += at;
-	return tile;
+	whole.rows = LESSER(rows, whole.rows - row);
+	whole.x = whole.x ? whole.x + row * whole.x_stride : NULL;
+	whole.bias = whole.bias ? whole.bias + column : NULL;
+	whole.residual = whole.residual ? whole.residual + at : NULL;
+	whole.out += at;
+	return whole;
 }
 
 static void
-multiply_float_tile(void *argument, int index, Arena *scratch)
+pack_block(const Packing *job, const float *m, size_t stride, int block, int first, int most)
 {
-	int row, column;
-	GeneralProduct tile = tile_of(argument, index, FLOAT_TILE, FLOAT_TILE, &row, &column);
-
-	(void) scratch;
-	blas_multiply(tile.rows, tile.columns, tile.depth, tile.a, tile.b, tile.residual == tile.out,
-				  tile.out, tile.out_stride);
-	for (int i = 0; i < tile.rows; i++)
-	{
-		float *out = tile.out + i * tile.out_stride;
-
-		if (tile.bias)
-			kernels->training->add(out, tile.bias, tile.columns);
-		if (tile.residual && tile.residual != tile.out)
-			kernels->training->add(out, tile.residual + i * tile.out_stride, tile.columns);
-		if (tile.activation != ACTIVATION_NONE)
-			kernels->activate(tile.activation, out, tile.columns);
-	}
-}
-
-static void
-round_rows(const Slab *slab, const float *rows, int count, size_t stride, int32_t *groups,
-		   float *scales)
-{
-	for (int i = 0; i < count; i++, groups += slab->groups)
-	{
-		groups[slab->groups - 2] = groups[slab->groups - 1] = 0;
-		scales[i] = kernels->quantize_int16(rows + i * stride, slab->product.depth, groups);
-	}
-}
-
-/* Groups are as wide as floats, and are only moved. */
-static void
-transpose_groups(const void *in, int rows, int columns, void *out, size_t out_stride)
-{
-	kernels->transpose(in, rows, columns, columns, out, out_stride);
-}
-
-static void
-pack_a(const Slab *slab, int first, Arena *scratch)
-{
-	BlasOperand a = slab->product.a;
-	int count = LESSER(PACKED_STRIP, slab->product.rows - first);
-	int32_t *groups = slab->a_groups + (size_t) first * slab->groups;
-
-	if (!a.transposed)
-	{
-		round_rows(slab, operand_at(a, first, 0), count, a.stride, groups, slab->a_scales + first);
-		return;
-	}
-
-	char *panels = arena_alloc(scratch, PACKED_STRIP / PANEL, slab->panel_bytes);
-
-	kernels->training->pack_columns(operand_at(a, first, 0), slab->product.depth, count, a.stride,
-									panels, slab->panel_bytes);
-	for (int row = 0; row < count; row += PANEL)
-	{
-		const Panel *panel = (const Panel *) (panels + row / PANEL * slab->panel_bytes);
-
-		memcpy(slab->a_scales + first + row, panel->scale, sizeof panel->scale);
-		transpose_groups(panel->groups, slab->groups, PANEL, groups + (size_t) row * slab->groups,
-						 slab->groups);
-	}
-}
-
-static void
-pack_b(const Slab *slab, int first, Arena *scratch)
-{
-	BlasOperand b = slab->product.b;
-	int count = LESSER(PACKED_STRIP, slab->product.columns - first);
-	char *panels = slab->b_panels + first / PANEL * slab->panel_bytes;
-
-	if (!b.transposed)
-	{
-		kernels->training->pack_columns(operand_at(b, 0, first), slab->product.depth, count,
-										b.stride, panels, slab->panel_bytes);
-		return;
-	}
-
-	int32_t *groups = NEW_ZEROED(scratch, int32_t, (size_t) PANEL * slab->groups);
-
-	for (int column = 0; column < count; column += PANEL)
-	{
-		Panel *panel = (Panel *) (panels + column / PANEL * slab->panel_bytes);
-
-		memset(panel, 0, sizeof(Panel));
-		round_rows(slab, operand_at(b, 0, first + column), LESSER(PANEL, count - column), b.stride,
-				   groups, panel->scale);
-		transpose_groups(groups, PANEL, slab->groups, panel->groups, PANEL);
-	}
+	kernels->training->pack_coarse(m, LESSER(COARSE_DEPTH, job->depth - block * COARSE_DEPTH),
+								   LESSER(most, job->width - first), stride, job->side,
+								   job->blocks + first / PANEL * job->spacing + block,
+								   job->spacing);
 }
 
 static void
 pack_strip(void *argument, int index, Arena *scratch)
 {
-	const Slab *slab = argument;
-	int a_strips = CEIL_DIV(slab->product.rows, PACKED_STRIP);
-
-	if (index < a_strips)
-		pack_a(slab, index * PACKED_STRIP, scratch);
-	else
-		pack_b(slab, (index - a_strips) * PACKED_STRIP, scratch);
-}
-
-static void
-multiply_packed_tile(void *argument, int index, Arena *scratch)
-{
-	const Slab *slab = argument;
-	int row, column;
-	GeneralProduct tile = tile_of(&slab->product, index, TILE_ROWS, TILE_COLUMNS, &row, &column);
+	const Packing *job = argument;
+	int block = index / CEIL_DIV(job->width, COARSE_STRIP);
+	int first = index % CEIL_DIV(job->width, COARSE_STRIP) * COARSE_STRIP;
 
 	(void) scratch;
-	kernels->multiply_packed(&(PackedProduct){
-		.format = MATRIX_INT16,
-		.panels = slab->b_panels + column / PANEL * slab->panel_bytes,
-		.panel_bytes = slab->panel_bytes,
-		.groups = slab->groups,
-		.outputs = tile.columns,
-		.x = slab->a_groups + (size_t) row * slab->groups,
-		.x_scale = slab->a_scales + row,
-		.product = {.rows = tile.rows,
-					.bias = tile.bias,
-					.activation = tile.activation,
-					.residual = tile.residual,
-					.out = tile.out,
-					.out_stride = tile.out_stride},
-	});
+	pack_block(job, operand_at(job->m, (size_t) block * COARSE_DEPTH, first), job->m.stride, block,
+			   first, COARSE_STRIP);
 }
 
 static void
-multiply_slab(Run *run, const GeneralProduct *product)
+pack_transposed_panel(void *argument, int panel, Arena *scratch)
+{
+	const Packing *job = argument;
+	float *columns = NEW(scratch, float, (size_t) COARSE_DEPTH *PANEL);
+	int first = panel * PANEL;
+
+	for (int done = 0; done < job->depth; done += COARSE_DEPTH)
+	{
+		kernels->transpose(operand_at(job->m, done, first), LESSER(PANEL, job->width - first),
+						   LESSER(COARSE_DEPTH, job->depth - done), job->m.stride, columns, PANEL);
+		pack_block(job, columns, PANEL, done / COARSE_DEPTH, first, PANEL);
+	}
+}
+
+static const CoarseBlock *
+pack_side(Run *run, BlasOperand m, int depth, int width, Side side)
+{
+	int blocks = CEIL_DIV(depth, COARSE_DEPTH);
+	Packing job = {m,	   depth,
+				   width,  side,
+				   blocks, NEW(run->arena, CoarseBlock, (size_t) CEIL_DIV(width, PANEL) * blocks)};
+
+	if (m.transposed)
+		pool_run(run->threads, CEIL_DIV(width, PANEL), pack_transposed_panel, &job);
+	else
+		pool_run(run->threads, CEIL_DIV(width, COARSE_STRIP) * blocks, pack_strip, &job);
+	return job.blocks;
+}
+
+static void
+multiply_tile(void *argument, int index, Arena *scratch)
+{
+	const Tiling *tiling = argument;
+	CoarseProduct tile = tiling->whole;
+	int row = index % CEIL_DIV(tile.product.rows, tiling->rows) * tiling->rows;
+	int column = index / CEIL_DIV(tile.product.rows, tiling->rows) * tiling->columns;
+
+	(void) scratch;
+	tile.product = part_of(tile.product, row, tiling->rows, column);
+	tile.columns = LESSER(tiling->columns, tile.columns - column);
+	if (tiling->floats)
+	{
+		BlasOperand left = tiling->floats->left;
+		BlasOperand right = tiling->floats->right;
+
+		left.data = operand_at(left, row, 0);
+		right.data = operand_at(right, 0, column);
+		blas_multiply(tile.product.rows, tile.columns, tile.depth, left, right, 1, tile.product.out,
+					  tile.product.out_stride);
+		return;
+	}
+	tile.left += (size_t) row / PANEL * CEIL_DIV(tile.depth, COARSE_DEPTH);
+	tile.right += (size_t) column / PANEL * CEIL_DIV(tile.depth, COARSE_DEPTH);
+	kernels->training->multiply_coarse(&tile);
+}
+
+static void
+multiply_tiles(Run *run, Tiling tiling)
+{
+	pool_run(run->threads,
+			 CEIL_DIV(tiling.whole.product.rows, tiling.rows) *
+				 CEIL_DIV(tiling.whole.columns, tiling.columns),
+			 multiply_tile, &tiling);
+}
+
+static void
+multiply_coarsely(Run *run, CoarseProduct whole, BlasOperand left, BlasOperand right)
 {
 	ArenaMark mark = arena_mark(run->arena);
-	int rows = ROUND_UP(product->rows, PANEL);
-	Slab slab = {*product, .panel_bytes = matrix_bytes(MATRIX_INT16, PANEL, product->depth)};
+	int panels = TILE_BYTES / (int) sizeof(CoarseBlock) / CEIL_DIV(whole.depth, COARSE_DEPTH);
 
-	slab.groups = (int) ((slab.panel_bytes - sizeof(Panel)) / sizeof(int32_t[PANEL]));
-	slab.a_groups = NEW(run->arena, int32_t, (size_t) rows * slab.groups);
-	slab.a_scales = NEW(run->arena, float, rows);
-	slab.b_panels = arena_alloc(run->arena, CEIL_DIV(product->columns, PANEL), slab.panel_bytes);
-	pool_run(run->threads,
-			 CEIL_DIV(product->rows, PACKED_STRIP) + CEIL_DIV(product->columns, PACKED_STRIP),
-			 pack_strip, &slab);
-	pool_run(run->threads,
-			 CEIL_DIV(product->rows, TILE_ROWS) * CEIL_DIV(product->columns, TILE_COLUMNS),
-			 multiply_packed_tile, &slab);
+	left.transposed = !left.transposed;
+	whole.left = pack_side(run, left, whole.depth, whole.product.rows, SIDE_LEFT);
+	whole.right = pack_side(run, right, whole.depth, whole.columns, SIDE_RIGHT);
+	multiply_tiles(run, (Tiling){whole, TILE_ROWS, GREATER(panels, 1) * PANEL, NULL});
 	arena_release(run->arena, mark);
 }
 
-static void
-multiply_in(Run *run, const GeneralProduct *product, bool exact)
-{
-	if (exact)
-	{
-		pool_run(run->threads,
-				 CEIL_DIV(product->rows, FLOAT_TILE) * CEIL_DIV(product->columns, FLOAT_TILE),
-				 multiply_float_tile, (void *) product);
-		return;
-	}
-
-	/* An activation needs the whole sum at once. */
-	int slabs = product->activation == ACTIVATION_NONE ? CEIL_DIV(product->depth, SLAB_DEPTH) : 1;
-	GeneralProduct part = *product;
-
-	for (int done = 0; done < product->depth; done += part.depth)
-	{
-		part.depth = LESSER(ROUND_UP(CEIL_DIV(product->depth, slabs), 16), product->depth - done);
-		part.a.data = operand_at(product->a, 0, done);
-		part.b.data = operand_at(product->b, done, 0);
-		multiply_slab(run, &part);
-		part.bias = NULL;
-		part.residual = part.out;
-	}
-}
-
 void
-general_multiply(Run *run, const GeneralProduct *product)
+add_gradient_product(Run *run, const GradientProduct *product)
 {
-	multiply_in(run, product, run->multiply != multiply_rounded);
+	CoarseProduct whole = {.columns = product->columns,
+						   .depth = product->depth,
+						   .product = {.rows = product->rows,
+									   .residual = product->out,
+									   .out = product->out,
+									   .out_stride = product->out_stride}};
+
+	if (product->depth == 0)
+		return;
+	if (run->multiply == multiply_rounded)
+		multiply_coarsely(run, whole, product->left, product->right);
+	else
+		multiply_tiles(run, (Tiling){whole, FLOAT_TILE, FLOAT_TILE, product});
 }
 
 static void
-multiply_forward(Run *run, const Matrix *matrix, const Product *product, bool exact)
+multiply_float_rows(void *argument, int index, Arena *scratch)
 {
-	multiply_in(run,
-				&(GeneralProduct){.rows = product->rows,
-								  .columns = matrix->outputs,
-								  .depth = matrix->inputs,
-								  .a = {product->x, product->x_stride, false},
-								  .b = {matrix->data, matrix->inputs, true},
-								  .bias = product->bias,
-								  .activation = product->activation,
-								  .residual = product->residual,
-								  .out = product->out,
-								  .out_stride = product->out_stride},
-				exact);
+	const Forward *job = argument;
+	Product part = part_of(*job->product, index * FLOAT_TILE, FLOAT_TILE, 0);
+
+	(void) scratch;
+	matrix_multiply(job->matrix, &part, 1);
 }
 
 void
 multiply_exactly(Run *run, const Matrix *matrix, const Product *product)
 {
-	multiply_forward(run, matrix, product, true);
+	pool_run(run->threads, CEIL_DIV(product->rows, FLOAT_TILE), multiply_float_rows,
+			 &(Forward){matrix, product, NULL});
+}
+
+static void
+pack_outputs(void *argument, int index, Arena *scratch)
+{
+	const Forward *job = argument;
+	const Matrix *matrix = job->matrix;
+	int first = index * PACKED_OUTPUTS;
+
+	matrix_pack(MATRIX_INT16, (const float *) matrix->data + (size_t) first * matrix->inputs,
+				LESSER(PACKED_OUTPUTS, matrix->outputs - first), matrix->inputs,
+				job->packed + matrix_bytes(MATRIX_INT16, first, matrix->inputs), scratch);
 }
 
 void
 multiply_rounded(Run *run, const Matrix *matrix, const Product *product)
 {
-	multiply_forward(run, matrix, product, false);
+	if (run->tape && LESSER(matrix->inputs, matrix->outputs) >= COARSE_WIDTH)
+	{
+		multiply_coarsely(run,
+						  (CoarseProduct){matrix->outputs, matrix->inputs, .product = *product},
+						  (BlasOperand){product->x, product->x_stride, false},
+						  (BlasOperand){matrix->data, matrix->inputs, true});
+		return;
+	}
+
+	ArenaMark mark = arena_mark(run->arena);
+	char *packed =
+		NEW(run->arena, char, matrix_bytes(MATRIX_INT16, matrix->outputs, matrix->inputs));
+
+	pool_run(run->threads, CEIL_DIV(matrix->outputs, PACKED_OUTPUTS), pack_outputs,
+			 &(Forward){matrix, product, packed});
+	matrix_multiply(&(Matrix){MATRIX_INT16, matrix->outputs, matrix->inputs, packed}, product,
+					run->threads);
+	arena_release(run->arena, mark);
 }

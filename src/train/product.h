@@ -1,6 +1,6 @@
 /*
- * Products of matrices that change at every step, so that neither can be packed ahead. The result
- * does not depend on the number of threads.
+ * Products of matrices that change at every step, so that neither can be packed ahead. No result
+ * depends on the number of threads.
  */
 #ifndef TRAIN_PRODUCT_H
 #define TRAIN_PRODUCT_H
@@ -8,26 +8,26 @@
 #include "kernel/blas.h"
 #include "nn/rows.h"
 
-/* out = activation(a b + bias), or a b + bias + residual, as in a Product. */
-typedef struct GeneralProduct
+/*
+ * Forward products, for Run.multiply: in float32, or with both sides rounded to integers. Those
+ * have 16 bits, except for a large matrix under a tape.
+ */
+void multiply_exactly(Run *run, const Matrix *matrix, const Product *product);
+void multiply_rounded(Run *run, const Matrix *matrix, const Product *product);
+
+/* out[rows, columns] += left[rows, depth] right[depth, columns]. */
+typedef struct GradientProduct
 {
 	int rows;
 	int columns;
 	int depth;
-	BlasOperand a;
-	BlasOperand b;
-	const float *bias;
-	Activation activation;
-	const float *residual;
+	BlasOperand left;
+	BlasOperand right;
 	float *out;
 	size_t out_stride;
-} GeneralProduct;
+} GradientProduct;
 
-/* In the arithmetic of run->multiply, which is one of the two below. */
-void general_multiply(Run *run, const GeneralProduct *product);
-
-/* For Run.multiply: in float32, or with both sides rounded to 16-bit integers. */
-void multiply_exactly(Run *run, const Matrix *matrix, const Product *product);
-void multiply_rounded(Run *run, const Matrix *matrix, const Product *product);
+/* In 8 bits if the run multiplies rounded, and otherwise in float32. */
+void add_gradient_product(Run *run, const GradientProduct *product);
 
 #endif

@@ -167,7 +167,8 @@ trainer_needs(Bytes config, int length, int horizon, Arena *scratch)
 {
 	ParameterList sizes = {0};
 	const Forecaster *model = describe_trainable(config, NULL, &sizes, scratch);
-	ForecastCase item = {.length = LESSER(length, model->context), .horizon = horizon};
+	ForecastCase item = {
+		.length = LESSER(length, model->context), .horizon = horizon, .actuals = &(double){0}};
 	size_t cost, bytes;
 
 	model->estimate(model, &item, &cost, &bytes);

@@ -17,7 +17,7 @@ typedef struct TrainerOptions
 {
 	int threads;
 	size_t memory;		 /* what a step's activations are sized to fit; 0 means no limit */
-	bool exact;			 /* float32 products; otherwise 16-bit integers, which are faster */
+	bool exact;			 /* float32 products; otherwise integers, which are faster */
 	double weight_decay; /* on matrices only */
 	double clip;		 /* the most that the gradient's norm may be; 0 means no limit */
 } TrainerOptions;

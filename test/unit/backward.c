@@ -209,76 +209,88 @@ check_gradient(const char *name, Rows (*forward)(Run *run), Arena *arena)
 }
 
 static float *
-random_floats(int count, Arena *arena)
+filled(int count, float constant, Arena *arena)
 {
 	float *values = NEW(arena, float, count);
 
 	for (int i = 0; i < count; i++)
-		values[i] = (float) random_normal(&random_numbers);
+		values[i] = constant != 0 ? constant : (float) random_normal(&random_numbers);
 	return values;
 }
 
+/* The error's length over the product's. Constant sides give the largest sums that there can be. */
 static double
-element(BlasOperand operand, int row, int column)
+product_error(Run *run, const int *size, int layout, float constant)
 {
-	return operand
-		.data[operand.transposed ? column * operand.stride + row : row * operand.stride + column];
-}
+	int rows = size[0], columns = size[1], depth = size[2];
+	const float *left = filled(rows * depth, constant, run->arena);
+	const float *right = filled(depth * columns, -constant, run->arena);
+	float *out = filled(rows * columns, 1, run->arena);
+	double errors = 0, squares = 0;
 
-/* The worst error, over the size of a typical element. */
-static double
-product_error(Run *run, int rows, int columns, int depth, int transposed)
-{
-	GeneralProduct product = {
-		rows,
-		columns,
-		depth,
-		{random_floats(rows * depth, run->arena), transposed & 1 ? rows : depth, transposed & 1},
-		{random_floats(depth * columns, run->arena), transposed & 2 ? depth : columns,
-		 transposed & 2},
-		random_floats(columns, run->arena),
-		ACTIVATION_NONE,
-		random_floats(rows * columns, run->arena),
-		random_floats(rows * columns, run->arena),
-		columns,
-	};
-	double worst = 0;
-
-	general_multiply(run, &product);
+	add_gradient_product(run, &(GradientProduct){rows,
+												 columns,
+												 depth,
+												 {left, layout & 1 ? rows : depth, layout & 1},
+												 {right, layout & 2 ? depth : columns, layout & 2},
+												 out,
+												 columns});
 	for (int row = 0; row < rows; row++)
 		for (int column = 0; column < columns; column++)
 		{
-			double expected =
-				(double) product.bias[column] + product.residual[row * columns + column];
+			double expected = 0;
 
 			for (int k = 0; k < depth; k++)
-				expected += element(product.a, row, k) * element(product.b, k, column);
-
-			double error = fabs(product.out[row * columns + column] - expected) / sqrt(depth);
-
-			worst = error <= worst ? worst : error;
+				expected += (double) left[layout & 1 ? k * rows + row : row * depth + k] *
+							right[layout & 2 ? column * depth + k : k * columns + column];
+			errors += pow(out[row * columns + column] - 1 - expected, 2);
+			squares += expected * expected;
 		}
-	return worst;
+	return sqrt(errors / squares);
 }
 
 static void
 check_products(Arena *arena)
 {
 	static const int sizes[][3] = {
-		{1, 1, 1}, {3, 17, 2}, {131, 33, 7}, {5, 530, 30}, {18, 9, 1031}};
+		{1, 1, 1}, {3, 17, 2}, {531, 33, 7}, {5, 530, 130}, {18, 9, 1031}};
 	Run exact = {.arena = arena, .threads = 2, .multiply = multiply_exactly};
 	Run rounded = {.arena = arena, .threads = 2, .multiply = multiply_rounded};
 
 	for (int i = 0; i < COUNT_OF(sizes); i++)
-		for (int transposed = 0; transposed < 4; transposed++)
+		for (int layout = 0; layout < 4; layout++)
 		{
 			const int *size = sizes[i];
+			double error = product_error(&rounded, size, layout, 0);
 
-			check(product_error(&exact, size[0], size[1], size[2], transposed) < 1e-5 &&
-					  product_error(&rounded, size[0], size[1], size[2], transposed) < 2e-3,
-				  "%s: a product of %d x %d x %d, in layout %d", kernels->name, size[0], size[1],
-				  size[2], transposed);
+			check(product_error(&exact, size, layout, 0) < 1e-5 && error < 0.03 &&
+					  product_error(&rounded, size, layout, 3) < 0.05 &&
+					  isnan(product_error(&rounded, size, layout, NAN)),
+				  "%s: a product of %d x %d x %d in layout %d is within %.3f in 8 bits",
+				  kernels->name, size[0], size[1], size[2], layout, error);
 		}
+}
+
+/* A wide layer is the one case in which the forward pass is coarse too. */
+static void
+check_wide_layer(Arena *arena)
+{
+	Tape tape = {0};
+	Run exact = {.arena = arena, .threads = 1, .multiply = multiply_exactly};
+	Run rounded = {.arena = arena, .threads = 2, .tape = &tape, .multiply = multiply_rounded};
+	Linear layer = {{MATRIX_FLOAT, 300, 300, filled(300 * 300, 0, arena)}, filled(300, 9, arena)};
+	Rows x = {filled(130 * 300, 0, arena), NULL, 130, 300, 300};
+	Rows ours = linear_add(&rounded, &layer, x, linear(&rounded, &layer, x, ACTIVATION_RELU));
+	Rows theirs = linear_add(&exact, &layer, x, linear(&exact, &layer, x, ACTIVATION_RELU));
+	double errors = 0, squares = 0;
+
+	for (int i = 0; i < x.count * x.width; i++)
+	{
+		errors += pow(ours.data[i] - theirs.data[i], 2);
+		squares += pow(theirs.data[i], 2);
+	}
+	check(sqrt(errors / squares) < 0.03, "a wide layer is within %.3f in 8 bits",
+		  sqrt(errors / squares));
 }
 
 int
@@ -300,6 +312,7 @@ main(void)
 		check_gradient("causal and cross-attention", causal_and_cross_attention, arena);
 		check_gradient("attention of the last rows", attention_of_last_rows, arena);
 		check_products(arena);
+		check_wide_layer(arena);
 	}
 	arena_destroy(arena);
 	return checks_done();
