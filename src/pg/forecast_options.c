@@ -81,6 +81,26 @@ named_argument(FunctionCallInfo fcinfo, const char *name, Datum *value)
 	return find_argument(&arguments, name, value);
 }
 
+static int
+checked_count(const char *name, int count, int limit)
+{
+	if (count < 1 || count > limit)
+		ereport(
+			ERROR,
+			errcode(count < 1 ? ERRCODE_INVALID_PARAMETER_VALUE : ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("%s must be from 1 to %d, not %d", name, limit, count));
+	return count;
+}
+
+int
+count_argument(FunctionCallInfo fcinfo, const char *name, int otherwise, int limit)
+{
+	Datum value;
+
+	return named_argument(fcinfo, name, &value) ? checked_count(name, DatumGetInt32(value), limit)
+												: otherwise;
+}
+
 static char *
 text_argument(const Arguments *arguments, const char *name)
 {
@@ -196,17 +216,6 @@ read_aggregation(const Arguments *arguments)
 	REJECT(errmsg("agg \"%s\" is not known", name), errhint("Use last, avg, sum, min or max."));
 }
 
-static void
-set_horizon(Rules *rules, int horizon)
-{
-	if (horizon < 1 || horizon > MAX_HORIZON)
-		ereport(
-			ERROR,
-			errcode(horizon < 1 ? ERRCODE_INVALID_PARAMETER_VALUE : ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			errmsg("horizon must be from 1 to %d, not %d", MAX_HORIZON, horizon));
-	rules->horizon = horizon;
-}
-
 static Rules
 read_rules(const Arguments *arguments)
 {
@@ -225,7 +234,7 @@ read_rules(const Arguments *arguments)
 	};
 
 	if (find_argument(arguments, "horizon", &value))
-		set_horizon(&rules, DatumGetInt32(value));
+		rules.horizon = checked_count("horizon", DatumGetInt32(value), MAX_HORIZON);
 	else if (position_of(arguments, "horizon") >= 0 && !find_argument(arguments, "until", &value))
 		REJECT(errmsg("horizon must not be NULL"));
 	if (find_argument(arguments, "context", &value))
@@ -325,7 +334,7 @@ options_from_json(Datum object, int horizon)
 
 	ForecastOptions *options = read_options(&arguments);
 
-	set_horizon(&options->rules, horizon);
+	options->rules.horizon = checked_count("horizon", horizon, MAX_HORIZON);
 	return options;
 }
 

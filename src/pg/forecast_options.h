@@ -52,6 +52,9 @@ typedef struct ForecastOptions
 /* The argument of this name. Returns false if it is NULL or the function has none. */
 bool named_argument(FunctionCallInfo fcinfo, const char *name, Datum *value);
 
+/* An integer argument that must be from 1 to `limit`, or `otherwise` for NULL. */
+int count_argument(FunctionCallInfo fcinfo, const char *name, int otherwise, int limit);
+
 /* Checks each option by itself. Everything here lives in the current memory context. */
 ForecastOptions *read_forecast_options(FunctionCallInfo fcinfo);
 

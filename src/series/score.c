@@ -18,7 +18,7 @@ ratio(double numerator, double denominator)
 }
 
 double
-seasonal_naive(const double *history, int length, int season, int step)
+seasonal_naive(const double *history, int length, int season, int64_t step)
 {
 	for (int64_t at = (int64_t) length - season + (step - 1) % season; at >= 0; at -= season)
 		if (!isnan(history[at]))

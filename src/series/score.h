@@ -63,7 +63,7 @@ Scores tally_scores(const Tally *tally, int overlap);
  * The latest value a whole number of seasons before `step` (from 1), or the last value if there
  * is none. Missing values are NaN, and the last is present.
  */
-double seasonal_naive(const double *history, int length, int season, int step);
+double seasonal_naive(const double *history, int length, int season, int64_t step);
 
 /* The mean absolute change over a season. */
 double seasonal_change(const double *history, int length, int season);

@@ -1,0 +1,38 @@
+/*
+ * A series as it turned out, on its grid: what forecasts are judged by. Nothing here depends on
+ * the model, so two models' scores on one series can be compared.
+ */
+#ifndef SERIES_HINDSIGHT_H
+#define SERIES_HINDSIGHT_H
+
+#include "series/outlook.h"
+
+/* The baselines see this many steps before an origin. */
+#define BASELINE_STEPS 2048
+
+typedef struct Hindsight
+{
+	const char *problem; /* if set, nothing else is */
+	Grid grid;
+	int64_t first_slot;
+	const double *values; /* NaN is missing */
+	int length;
+	double period; /* the shortest cycle that the times imply, or 0 */
+} Hindsight;
+
+/* The latest `steps` steps, and the history that the baselines need before them. */
+Hindsight hindsight_of(const Series *series, const Rules *rules, int steps, Arena *arena);
+
+/* In steps: that period, or for integer times one that the values show; otherwise 1. */
+int hindsight_season(const Hindsight *hindsight, TimeKind kind, Arena *arena);
+
+/* The index in `values` of the slot nearest to a time. It may lie outside them. */
+int64_t hindsight_index(const Hindsight *hindsight, int64_t time);
+
+/* NaN if it is missing or outside. */
+double hindsight_value(const Hindsight *hindsight, int64_t time);
+
+/* The numbers of the rows that have a value, one for each time. */
+int *observed_rows(const Series *series, int *count, Arena *arena);
+
+#endif
