@@ -58,18 +58,6 @@ ends_with(const char *text, const char *ending)
 	return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
 }
 
-static bool
-file_starts_with(const OpenFile *file, const char *prefix)
-{
-	char start[64];
-	size_t size = strlen(prefix);
-
-	if (file->size < size)
-		return false;
-	file_read(file, 0, size, start);
-	return memcmp(start, prefix, size) == 0;
-}
-
 static OpenFile *
 open_file(CheckpointFiles *files, const char *name, Arena *arena)
 {
@@ -276,11 +264,11 @@ is_redundant(const StoredTensor *tensor, const StoredTensor *kept, size_t kept_c
 {
 	const char *name = tensor->info.name;
 
+	check_cancel();
 	if (ends_with(name, "coder.embed_tokens.weight") || (tied && !strcmp(name, "lm_head.weight")))
 		for (size_t i = 0; i < kept_count; i++)
 			if (same_view(tensor, &kept[i]))
 				return true;
-	check_cancel();
 
 	/* GPT-2 saves its causal mask in floats. */
 	return ends_with(name, ".attn.bias") || ends_with(name, ".attn.masked_bias");

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -90,6 +91,18 @@ file_read_bytes(const OpenFile *file, uint64_t offset, size_t size, Arena *arena
 	file_read(file, offset, size, data);
 	data[size] = '\0';
 	return (Bytes){data, size};
+}
+
+bool
+file_starts_with(const OpenFile *file, const char *prefix)
+{
+	char start[64];
+	size_t size = strlen(prefix);
+
+	if (file->size < size)
+		return false;
+	file_read(file, 0, size, start);
+	return memcmp(start, prefix, size) == 0;
 }
 
 static void

@@ -21,6 +21,9 @@ void file_append(OpenFile *file, const void *data, size_t size);
 /* The bytes are followed by a NUL that their size leaves out. */
 Bytes file_read_bytes(const OpenFile *file, uint64_t offset, size_t size, Arena *arena);
 
+/* The prefix has at most 64 bytes. */
+bool file_starts_with(const OpenFile *file, const char *prefix);
+
 /* A file under a private name beside `path`. It goes with the arena unless it is published. */
 typedef struct Draft
 {
