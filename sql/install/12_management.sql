@@ -13,6 +13,12 @@ CREATE FUNCTION transformer.load_large_objects(name text, filenames text[], obje
 COMMENT ON FUNCTION transformer.load_large_objects(text, text[], oid[], boolean) IS
     'Loads a checkpoint of any size from large objects, such as those of psql''s \lo_import';
 
+CREATE FUNCTION transformer.pull_model(repo text, name text DEFAULT NULL, revision text DEFAULT 'main',
+                                       replace boolean DEFAULT false)
+    RETURNS text AS 'MODULE_PATHNAME', 'transformer_pull_model' LANGUAGE C;
+COMMENT ON FUNCTION transformer.pull_model(text, text, text, boolean) IS
+    'Downloads a Hugging Face repository and loads it; name defaults to the part after the slash';
+
 CREATE FUNCTION transformer.export_model(name text, path text)
     RETURNS void AS 'MODULE_PATHNAME', 'transformer_export_model' LANGUAGE C;
 COMMENT ON FUNCTION transformer.export_model(text, text) IS

@@ -22,6 +22,7 @@ REVOKE EXECUTE ON FUNCTION
     transformer.load_model(text, text, boolean),
     transformer.load_model(text, text[], bytea[], boolean),
     transformer.load_large_objects,
+    transformer.pull_model,
     transformer.export_model,
     transformer.drop_model,
     transformer.grant_management

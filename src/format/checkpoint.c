@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/config.h"
 #include "format/stored.h"
 
 #define MAX_CONFIG_BYTES ((size_t) 4 << 20)
+#define MAX_WEIGHT_FILE_BYTES ((size_t) 64 << 30)
 #define MAX_SHARDS 256
 #define MAX_STRIDED_BYTES ((size_t) 2 << 30)
 
@@ -59,21 +59,16 @@ ends_with(const char *text, const char *ending)
 }
 
 static OpenFile *
-open_file(CheckpointFiles *files, const char *name, Arena *arena)
+open_file(CheckpointFiles *files, const char *name, size_t limit, Arena *arena)
 {
-	OpenFile *file = files->open(files, name, arena);
+	OpenFile *file = files->open(files, name, limit, arena);
 
+	if (file && file->size > limit)
+		fail(FAULT_LIMIT, "%s is larger than %zu MB", name, limit >> 20);
 	if (file && file_starts_with(file, "version https://git-lfs"))
 		fail_with_hint(FAULT_DATA, "Run \"git lfs pull\" in the repository, or use pull_model.",
 					   "%s is a Git LFS pointer, not the file itself", name);
 	return file;
-}
-
-static void
-check_size(const OpenFile *file, size_t limit)
-{
-	if (file->size > limit)
-		fail(FAULT_LIMIT, "%s is larger than %zu MB", file->name, limit >> 20);
 }
 
 /* Editors on Windows put a byte order mark before JSON. */
@@ -100,11 +95,10 @@ static bool
 add_file(Checkpoint *checkpoint, CheckpointFiles *files, const char *name, size_t limit,
 		 Arena *arena)
 {
-	const OpenFile *file = open_file(files, name, arena);
+	const OpenFile *file = open_file(files, name, limit, arena);
 
 	if (!file)
 		return false;
-	check_size(file, limit);
 	checkpoint->file_names[checkpoint->source.file_count] = name;
 	checkpoint->files[checkpoint->source.file_count++] = file;
 	return true;
@@ -178,7 +172,7 @@ static bool
 add_weights(Checkpoint *checkpoint, CheckpointFiles *files, const char *name, Lister list,
 			Arena *arena)
 {
-	OpenFile *file = open_file(files, name, arena);
+	OpenFile *file = open_file(files, name, MAX_WEIGHT_FILE_BYTES, arena);
 
 	if (!file)
 		return false;
@@ -191,11 +185,11 @@ static bool
 add_shards(Checkpoint *checkpoint, CheckpointFiles *files, const char *name, Lister list,
 		   Arena *arena)
 {
-	const OpenFile *index = open_file(files, arena_printf(arena, "%s.index.json", name), arena);
+	const OpenFile *index =
+		open_file(files, arena_printf(arena, "%s.index.json", name), MAX_CONFIG_BYTES, arena);
 
 	if (!index)
 		return false;
-	check_size(index, MAX_CONFIG_BYTES);
 
 	json_t *map =
 		config_get(config_parse(read_whole(index, arena), index->name, arena), "weight_map");
@@ -302,12 +296,6 @@ publish_tensors(Checkpoint *checkpoint, bool tied, Arena *arena)
 	checkpoint->source.tensor_count = (int) count;
 }
 
-static void
-destroy_arena(void *arena)
-{
-	arena_destroy(arena);
-}
-
 Source *
 checkpoint_open(CheckpointFiles *files, Arena *arena)
 {
@@ -315,16 +303,15 @@ checkpoint_open(CheckpointFiles *files, Arena *arena)
 
 	checkpoint->source =
 		(Source){.files = checkpoint->file_names, .read = read_tensor, .file = read_named_file};
-	checkpoint->buffer_arena = arena_create(NO_LIMIT);
-	arena_defer(arena, destroy_arena, checkpoint->buffer_arena);
+	checkpoint->buffer_arena = arena_nested(arena);
 	if (!add_file(checkpoint, files, CONFIG_FILE, MAX_CONFIG_BYTES, arena))
 		fail(FAULT_DATA, "%s has no " CONFIG_FILE, files->origin);
 
-	Bytes text = read_whole(checkpoint->files[0], arena);
-	const json_t *config = config_parse(text, CONFIG_FILE, arena);
+	const json_t *config =
+		config_parse(read_whole(checkpoint->files[0], arena), CONFIG_FILE, arena);
 
 	if (files->check_config)
-		files->check_config(text, arena);
+		files->check_config(config, arena);
 	for (const char *const *name = companion_files; *name; name++)
 		add_file(checkpoint, files, *name, MAX_COMPANION_BYTES, arena);
 	find_weights(checkpoint, files, arena);

@@ -5,6 +5,7 @@
 #ifndef FORMAT_CHECKPOINT_H
 #define FORMAT_CHECKPOINT_H
 
+#include "format/config.h"
 #include "format/file.h"
 #include "format/source.h"
 
@@ -16,11 +17,11 @@ typedef struct CheckpointFiles
 {
 	const char *origin; /* for messages, such as: folder "/x" */
 
-	/* NULL if there is none. Names never hold a slash. */
-	OpenFile *(*open)(struct CheckpointFiles *files, const char *name, Arena *arena);
+	/* NULL if there is none. Names hold no slash. A file over `limit` bytes will be refused. */
+	OpenFile *(*open)(struct CheckpointFiles *files, const char *name, size_t limit, Arena *arena);
 
 	/* Optional: sees config.json before any large file is asked for, and may fail. */
-	void (*check_config)(Bytes config, Arena *arena);
+	void (*check_config)(const json_t *config, Arena *arena);
 } CheckpointFiles;
 
 /* Reads the headers; tensors are read on demand. Integer tensors and masks are left out. */

@@ -15,8 +15,10 @@ typedef struct Folder
 } Folder;
 
 static OpenFile *
-open_in_folder(CheckpointFiles *files, const char *name, Arena *arena)
+open_in_folder(CheckpointFiles *files, const char *name, size_t limit, Arena *arena)
 {
+	(void) limit;
+
 	const char *path = arena_printf(arena, "%s/%s", ((Folder *) files)->path, name);
 
 	/* Opening a named pipe would otherwise wait for a writer. */

@@ -25,6 +25,15 @@ refuse(const json_t *config, Arena *arena)
 				   architecture ? architecture : "", architecture ? ")" : "");
 }
 
+const Family *
+model_family(const json_t *config, Arena *arena)
+{
+	for (int i = 0; i < COUNT_OF(families); i++)
+		if (families[i]->matches(config))
+			return families[i];
+	refuse(config, arena);
+}
+
 const Model *
 model_describe(Weights *weights)
 {
@@ -33,12 +42,10 @@ model_describe(Weights *weights)
 	model->config = weights_json(weights, "config.json");
 	if (!model->config)
 		fail(FAULT_DATA, "the model has no config.json");
-	for (int i = 0; i < COUNT_OF(families); i++)
-		if (families[i]->matches(model->config))
-		{
-			model->family = families[i]->name;
-			families[i]->describe(model, weights);
-			return model;
-		}
-	refuse(model->config, weights_arena(weights));
+
+	const Family *family = model_family(model->config, weights_arena(weights));
+
+	model->family = family->name;
+	family->describe(model, weights);
+	return model;
 }

@@ -23,7 +23,8 @@ typedef struct Family
 	void (*describe)(Model *model, Weights *weights);
 } Family;
 
-/* Fails with the list of supported families if it is none of them. */
+/* These fail with the list of supported families if it is none of them. */
+const Family *model_family(const json_t *config, Arena *arena);
 const Model *model_describe(Weights *weights);
 
 #endif

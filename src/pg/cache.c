@@ -15,11 +15,10 @@
 #include "miscadmin.h"
 #include "nodes/pg_list.h"
 #include "storage/fd.h"
-#include "storage/latch.h"
 #include "utils/guc.h"
-#include "utils/wait_event.h"
 
 #include "pg/cache.h"
+#include "pg/host.h"
 
 #define PACKED_SUFFIX ".packed"
 #define LOCK_POLL_MS 10
@@ -177,12 +176,7 @@ lock_for_building(const char *path, Arena *arena)
 	const OpenFile *lock = file_adopt(descriptor, lock_path, arena);
 
 	while (flock(lock->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-	{
-		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LOCK_POLL_MS,
-				  PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-	}
+		interruptible_sleep(LOCK_POLL_MS);
 	arena_defer(arena, remove_lock, lock_path);
 }
 

@@ -8,13 +8,17 @@
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "storage/latch.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
 #include "kernel/pool.h"
 #include "pg/cache.h"
 #include "pg/host.h"
 #include "pg/read_ahead.h"
+#include "pg/hub.h"
 
 PG_MODULE_MAGIC;
 
@@ -24,7 +28,7 @@ Settings settings;
 
 void _PG_init(void);
 
-static char *
+char *
 utf8_to_cstring(const char *utf8)
 {
 	return text_to_cstring(utf8_to_text((Bytes){utf8, strlen(utf8)}));
@@ -57,6 +61,21 @@ static void
 serve_interrupts(void)
 {
 	CHECK_FOR_INTERRUPTS();
+}
+
+void
+interruptible_sleep(int milliseconds)
+{
+	TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+
+	for (long left = milliseconds; left > 0;
+		 left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end))
+	{
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, left,
+				  PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
 static bool
@@ -105,6 +124,7 @@ _PG_init(void)
 	define_settings();
 	define_cache_settings();
 	read_ahead_start();
+	define_hub_settings();
 	MarkGUCPrefixReserved("transformer");
 }
 

@@ -29,5 +29,8 @@ Bytes text_to_utf8(const text *value);
 /* Any bytes as valid text: NULs are dropped, and bad UTF-8 or a character that the database's
  * encoding lacks is replaced. */
 text *utf8_to_text(Bytes utf8);
+char *utf8_to_cstring(const char *utf8);
+
+void interruptible_sleep(int milliseconds);
 
 #endif

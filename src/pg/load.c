@@ -30,8 +30,6 @@ transformer_install_builtin(PG_FUNCTION_ARGS)
 
 	const char *path = psprintf("%s/extension/transformer-builtin", share);
 
-	if (cache_file_size(psprintf("%s/" CONFIG_FILE, path)) < 0)
-		PG_RETURN_VOID();
 	store_builtin_model(
 		checkpoint_open_folder(path, context_arena(CurrentMemoryContext, NO_LIMIT)));
 	PG_RETURN_VOID();
@@ -105,7 +103,7 @@ folder_length(const char *path)
 }
 
 static OpenFile *
-open_uploaded(CheckpointFiles *files, const char *name, Arena *arena)
+open_uploaded(CheckpointFiles *files, const char *name, size_t limit, Arena *arena)
 {
 	const Upload *upload = (Upload *) files;
 	const char *first = NULL;

@@ -4,8 +4,6 @@
 #include "access/detoast.h"
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
-#include "common/cryptohash.h"
-#include "common/sha2.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 
@@ -131,8 +129,7 @@ append_rows(StringInfo out, const RowList *list)
 static void
 compute_digest(ModelRows *rows)
 {
-	pg_cryptohash_ctx *hash = pg_cryptohash_create(PG_SHA256);
-	uint8 digest[PG_SHA256_DIGEST_LENGTH];
+	Digest digest = digest_begin(PG_SHA256);
 	StringInfoData fields;
 
 	initStringInfo(&fields);
@@ -140,12 +137,8 @@ compute_digest(ModelRows *rows)
 	append_field(&fields, rows->config.data, (int) rows->config.size);
 	append_rows(&fields, &rows->chunks);
 	append_rows(&fields, &rows->files);
-	if (pg_cryptohash_init(hash) < 0 ||
-		pg_cryptohash_update(hash, (uint8 *) fields.data, fields.len) < 0 ||
-		pg_cryptohash_final(hash, digest, sizeof digest) < 0)
-		elog(ERROR, "could not compute a digest: %s", pg_cryptohash_error(hash));
-	pg_cryptohash_free(hash);
-	hex_encode((char *) digest, sizeof digest, rows->digest);
+	digest_add(digest, fields.data, fields.len);
+	digest_end(digest, rows->digest);
 }
 
 /* Selecting `data` fetches only its TOAST pointer, and has the caller's right to it checked. */

@@ -5,11 +5,10 @@
 #include "executor/spi.h"
 
 #include "format/source.h"
+#include "pg/digest.h"
 
 /* The layout of the rows that this library reads and writes. */
 #define ROW_FORMAT_VERSION 1
-
-#define DIGEST_CHARACTERS 64
 
 #define MAX_STATEMENT_ARGUMENTS 8
 
