@@ -52,6 +52,14 @@ language_decode(Run *run, const LanguageModel *model, const int *ids, const Batc
 }
 
 Rows
+language_encode(Run *run, const LanguageModel *model, TokenIds source)
+{
+	Batch batch = {.sequences = &(Sequence){.rows = source.count}, .count = 1};
+
+	return token_stack_run(run, model->encoder, source.ids, &batch);
+}
+
+Rows
 language_read(Run *run, const LanguageModel *model, TokenIds source, TokenIds target, int keep)
 {
 	Sequence sequence = {.rows = target.count, .keep = keep};
@@ -59,9 +67,7 @@ language_read(Run *run, const LanguageModel *model, TokenIds source, TokenIds ta
 
 	if (model->encoder)
 	{
-		Batch sources = {.sequences = &(Sequence){.rows = source.count}, .count = 1};
-
-		batch.memory = token_stack_run(run, model->encoder, source.ids, &sources);
+		batch.memory = language_encode(run, model, source);
 		sequence.memory_count = source.count;
 	}
 	return language_decode(run, model, target.ids, &batch);

@@ -44,7 +44,10 @@ Rows token_stack_run(Run *run, const TokenStack *stack, const int *ids, const Ba
 /* The same through the decoder, giving rows that are ready for the vocabulary. */
 Rows language_decode(Run *run, const LanguageModel *model, const int *ids, const Batch *batch);
 
-/* The same without a cache, for one `target` and, with an encoder, one `source`. */
+/* The encoder's output for one source. */
+Rows language_encode(Run *run, const LanguageModel *model, TokenIds source);
+
+/* language_decode() without a cache, for one `target` and, with an encoder, one `source`. */
 Rows language_read(Run *run, const LanguageModel *model, TokenIds source, TokenIds target,
 				   int keep);
 

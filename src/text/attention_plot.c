@@ -117,6 +117,8 @@ position_name(const Bytes *tokens, int position, Arena *arena)
 
 	if (!tokens)
 		return arena_printf(arena, "%d", position + 1);
+	if (tokens[position].size == 1 && tokens[position].data[0] == ' ')
+		return "␣";
 	buffer_append(&name, "", 0);
 	for (size_t i = 0; i < tokens[position].size; i++)
 	{
