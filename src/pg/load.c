@@ -7,6 +7,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "format/checkpoint.h"
 #include "pg/cache.h"
@@ -166,7 +167,9 @@ load_upload(FunctionCallInfo fcinfo, const char *pieces_name, PieceCopier copy)
 
 	Arena *arena = context_arena(CurrentMemoryContext, NO_LIMIT);
 
+	push_fresh_snapshot();
 	store_model(name, checkpoint_open(&upload.files, arena), "client", replace);
+	PopActiveSnapshot();
 	PG_RETURN_TEXT_P(cstring_to_text(name));
 }
 

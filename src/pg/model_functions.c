@@ -41,8 +41,7 @@ required_string(FunctionCallInfo fcinfo, int position, const char *name)
 	return TextDatumGetCString(required_argument(fcinfo, position, name));
 }
 
-/* Like any volatile function, so that prewarm(pull_model(...)) sees the new model. */
-static void
+void
 push_fresh_snapshot(void)
 {
 	CommandCounterIncrement();
