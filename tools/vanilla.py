@@ -8,6 +8,18 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+FULL_SIZE: dict[str, Any] = {
+    "context": 20,
+    "horizon": 3,
+    "d_model": 512,
+    "heads": 8,
+    "d_ff": 2048,
+    "encoder_layers": 6,
+    "decoder_layers": 6,
+    "decoding": "iterative",
+    "quantiles": [0.1, 0.5, 0.9],
+}
+
 
 class Vanilla(nn.Transformer):
     def __init__(self, config: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ CREATE FUNCTION transformer.train(
     as_of anycompatible = NULL::text, min_value float8 = NULL, max_value float8 = NULL,
     OUT name text, OUT steps bigint, OUT train_loss float8, OUT valid_loss float8,
     OUT valid_mae float8, OUT base_mae float8, OUT naive_mae float8, OUT improved boolean,
-    OUT stopped text)
+    OUT stopped text, OUT windows_per_second float8)
     AS 'MODULE_PATHNAME', 'transformer_train' LANGUAGE C;
 COMMENT ON FUNCTION transformer.train IS
     'Fine-tunes a forecasting model on a table, or with base => ''vanilla'' trains a classic Transformer, and stores it';

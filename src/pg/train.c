@@ -266,6 +266,7 @@ transformer_train(PG_FUNCTION_ARGS)
 	put_float(&row, state.naive_mae);
 	put_datum(&row, BoolGetDatum(state.best_step > 0), false);
 	put_text(&row, endings[state.ending]);
+	put_float(&row, state.cases_per_second);
 	get_call_result_type(fcinfo, NULL, &columns);
 	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), row.values, row.nulls));
 }

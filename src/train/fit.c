@@ -1,12 +1,11 @@
 /* The training loop. Its pace is counted in steps if max_steps is set, and otherwise in time. */
 #include "train/fit.h"
 
-#include <time.h>
-
 /* Held-out cases are scored in chunks, until there are enough or their share of time is gone. */
 #define MOST_HELD_OUT_CASES 2048
 #define FEWEST_HELD_OUT_CASES 128
-#define HELD_OUT_CHUNK 32
+#define CHUNK_CASES 32
+#define CHUNK_COST 2e10
 #define TIMED_SCORING_SHARE 0.015
 #define COUNTED_SCORING_SHARE 0.25
 
@@ -34,6 +33,7 @@ typedef struct Fit
 	double deadline;
 	double started; /* the first step */
 	double step_seconds;
+	double last_step_seconds;
 	double scoring_seconds;
 	double epoch_steps;
 	int held_out_cases;
@@ -44,15 +44,6 @@ typedef struct Fit
 	int misses; /* judgements since the best */
 } Fit;
 
-static double
-now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double) time.tv_sec + 1e-9 * (double) time.tv_nsec;
-}
-
 static _Noreturn void
 fail_diverged(const Fit *fit)
 {
@@ -61,22 +52,33 @@ fail_diverged(const Fit *fit)
 				   (long long) fit->state.steps);
 }
 
+static int
+chunk_size(const Fit *fit)
+{
+	const Forecaster *model = trainer_model(fit->trainer);
+	ForecastCase item = {.length = model->context, .horizon = fit->options->recipe->horizon};
+	size_t cost, bytes;
+
+	model->estimate(model, &item, &cost, &bytes);
+	return (int) fmax(1, fmin(CHUNK_CASES, CHUNK_COST / (double) cost));
+}
+
 /* Scores up to `most` held-out cases, and sets held_out_cases to those it had time for. */
 static Score
 score(Fit *fit, int most, double seconds)
 {
-	double start = now();
+	double start = seconds_now();
 	Score total = {0};
 
 	fit->held_out_cases = 0;
 	do
 	{
-		int count = LESSER(HELD_OUT_CHUNK, most - fit->held_out_cases);
+		int count = LESSER(chunk_size(fit), most - fit->held_out_cases);
 
 		score_held_out(fit->examples, trainer_model(fit->trainer), fit->held_out_cases, count,
 					   &fit->run, &total);
 		fit->held_out_cases += count;
-		fit->scoring_seconds = now() - start;
+		fit->scoring_seconds = seconds_now() - start;
 	} while (fit->held_out_cases < most && fit->scoring_seconds < seconds);
 	return total;
 }
@@ -130,7 +132,7 @@ judge(Fit *fit)
 	}
 	fit->judged_step = fit->state.steps;
 	fit->judged_progress = fit->state.progress;
-	fit->judged_time = now();
+	fit->judged_time = seconds_now();
 }
 
 static bool
@@ -140,10 +142,18 @@ is_judgement_due(const Fit *fit)
 
 	if (steps < FEWEST_STEPS_BETWEEN)
 		return false;
-	if (fit->options->recipe->max_steps == 0 && now() - fit->judged_time < 4 * fit->scoring_seconds)
+	if (fit->options->recipe->max_steps == 0 &&
+		seconds_now() - fit->judged_time < 4 * fit->scoring_seconds)
 		return false;
 	return steps >= fmin(2 * fit->epoch_steps, MOST_STEPS_BETWEEN) ||
 		   fit->state.progress - fit->judged_progress >= 1.0 / JUDGEMENTS;
+}
+
+/* The last judgement and the held-out loss take a pass over the held-out cases each. */
+static double
+last_moment(const Fit *fit)
+{
+	return fit->deadline - 2 * fit->scoring_seconds;
 }
 
 /* Sets the progress and the time left, and says whether another step should be taken. */
@@ -154,11 +164,9 @@ check_pace(Fit *fit)
 	int max_steps = fit->options->recipe->max_steps;
 	double planned =
 		max_steps > 0 ? max_steps : fmax(FEWEST_PLANNED_STEPS, MOST_EPOCHS * fit->epoch_steps);
-
-	/* The last judgement and the held-out loss take a pass over the held-out cases each. */
-	double finishing = 2 * fit->scoring_seconds;
-	double elapsed = now() - fit->started;
-	double left = fit->deadline - finishing - now();
+	double finishing = fit->deadline - last_moment(fit);
+	double elapsed = seconds_now() - fit->started;
+	double left = last_moment(fit) - seconds_now();
 	double done = (double) state->steps / planned;
 
 	state->progress = max_steps > 0 ? done : fmax(done, elapsed / (elapsed + fmax(left, 0)));
@@ -166,7 +174,7 @@ check_pace(Fit *fit)
 		finishing + fmax(0, done > 0 ? fmin(left, elapsed / done - elapsed) : left);
 	if (done >= 1)
 		return max_steps > 0 ? ENDING_STEPS : ENDING_PLATEAU;
-	if (left < fit->step_seconds)
+	if (left < fit->last_step_seconds)
 		return ENDING_TIME;
 	return fit->misses >= PATIENCE ? ENDING_PLATEAU : ENDING_NONE;
 }
@@ -178,7 +186,7 @@ take_step(Fit *fit)
 	FitState *state = &fit->state;
 	ArenaMark mark = arena_mark(fit->run.arena);
 	ForecastCase *cases = NEW(fit->run.arena, ForecastCase, recipe->batch_size);
-	double start = now();
+	double start = seconds_now();
 	double share = warm_up_and_decay(state->progress);
 
 	/* A far-off limit must not stretch the warm-up over the whole of the time. */
@@ -186,17 +194,22 @@ take_step(Fit *fit)
 		share = fmax(share, fmin(1, (double) (state->steps + 1) / LONGEST_WARM_UP));
 	for (int i = 0; i < recipe->batch_size; i++)
 		cases[i] = draw_example(fit->examples, recipe->context, &fit->random);
+	trainer_set_deadline(fit->trainer, last_moment(fit));
 
 	double loss =
 		trainer_step(fit->trainer, cases, recipe->batch_size, recipe->learning_rate * share);
 
+	arena_release(fit->run.arena, mark);
+	if (isnan(loss) && seconds_now() > last_moment(fit))
+		return;
 	if (isnan(loss))
 		fail_diverged(fit);
 	if (state->steps++ == 0)
 		state->train_loss = loss;
 	state->train_loss += (loss - state->train_loss) / (double) LESSER(state->steps, LOSS_MEMORY);
-	fit->step_seconds = now() - start;
-	arena_release(fit->run.arena, mark);
+	fit->last_step_seconds = seconds_now() - start;
+	fit->step_seconds += fit->last_step_seconds;
+	state->cases_per_second = (double) state->steps * recipe->batch_size / fit->step_seconds;
 }
 
 static double
@@ -217,14 +230,14 @@ fit(Trainer *trainer, const Examples *examples, const FitOptions *options)
 		.examples = examples,
 		.options = options,
 		.run = trainer_run(trainer),
-		.state = {.train_loss = NAN, .valid_loss = NAN},
+		.state = {.cases_per_second = NAN, .train_loss = NAN, .valid_loss = NAN},
 		.random = {~options->seed},
-		.deadline = now() + options->seconds,
+		.deadline = seconds_now() + options->seconds,
 		.epoch_steps = (double) examples->training.count / options->recipe->batch_size,
 	};
 
 	judge_start(&fit);
-	fit.started = fit.judged_time = now();
+	fit.started = fit.judged_time = seconds_now();
 	while ((fit.state.ending = check_pace(&fit)) == ENDING_NONE)
 	{
 		options->report(&fit.state, options->argument);

@@ -19,9 +19,10 @@ typedef struct FitState
 	int64_t steps;
 	double progress; /* from 0 to 1 */
 	double seconds_left;
-	double train_loss; /* over the latest steps */
-	double valid_loss; /* known at the end */
-	double valid_mae;  /* of the best weights so far */
+	double cases_per_second; /* in the steps, without the judging between them */
+	double train_loss;		 /* over the latest steps */
+	double valid_loss;		 /* known at the end */
+	double valid_mae;		 /* of the best weights so far */
 	double base_mae;
 	double naive_mae;
 	int64_t best_step; /* 0 while the starting weights are the best */

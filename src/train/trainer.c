@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/random.h"
 #include "kernel/pool.h"
@@ -46,6 +47,7 @@ struct Trainer
 	float *gradients[MAX_LANES];
 	float *kept;
 	bool is_kept;
+	double deadline;
 };
 
 /* One pass over a batch. */
@@ -104,6 +106,7 @@ trainer_create(Bytes config, const TrainerOptions *options, Arena *arena)
 	trainer->options = *options;
 	trainer->options.memory = options->memory > 0 ? options->memory : NO_LIMIT;
 	trainer->arena = arena;
+	trainer->deadline = INFINITY;
 	trainer->config =
 		(Bytes){arena_printf(arena, "%.*s", (int) config.size, config.data), config.size};
 	trainer->model = describe_trainable(trainer->config, values, &trainer->parameters, arena);
@@ -218,6 +221,21 @@ warm_up_and_decay(double progress)
 	return fmax(FINAL_RATE, fmin(progress / WARM_UP, (1 - progress) / (1 - WARM_UP)));
 }
 
+double
+seconds_now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double) time.tv_sec + 1e-9 * (double) time.tv_nsec;
+}
+
+void
+trainer_set_deadline(Trainer *trainer, double deadline)
+{
+	trainer->deadline = deadline;
+}
+
 /* Prepares the cases that are not constant, and divides them. */
 static Pass
 plan_pass(Trainer *trainer, const ForecastCase *raw, int count)
@@ -293,6 +311,11 @@ run_lane(void *argument, int lane, Arena *arena)
 			end++;
 		if (shard / pass->shards_per_lane != lane)
 			continue;
+		if (pass->learning && seconds_now() > trainer->deadline)
+		{
+			pass->losses[lane] = NAN;
+			return;
+		}
 		pass->losses[lane] +=
 			trainer->model->loss(trainer->model, pass->cases + first, end - first, &run);
 		if (pass->learning)

@@ -55,6 +55,10 @@ double warm_up_and_decay(double progress);
  */
 double trainer_step(Trainer *trainer, const ForecastCase *cases, int count, double learning_rate);
 
+/* A step that is under way at this time, by seconds_now(), is given up and returns NaN. */
+void trainer_set_deadline(Trainer *trainer, double deadline);
+double seconds_now(void);
+
 /* The mean loss of such cases, without a step. */
 double trainer_evaluate(Trainer *trainer, const ForecastCase *cases, int count);
 

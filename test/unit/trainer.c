@@ -3,8 +3,7 @@
 
 #include "base/random.h"
 #include "check.h"
-#include "format/checkpoint.h"
-#include "model/model.h"
+#include "fixture.h"
 #include "train/trainer.h"
 
 #define WINDOWS 6
@@ -57,28 +56,6 @@ open_fixture(const char *name)
 	return fixture;
 }
 
-typedef struct BufferSink
-{
-	Sink sink;
-	TextBuffer buffer;
-} BufferSink;
-
-static void
-write_buffer(Sink *sink, const void *data, size_t size)
-{
-	buffer_append(&((BufferSink *) sink)->buffer, data, size);
-}
-
-static const Forecaster *
-packed_model(Source *source, Precision precision)
-{
-	BufferSink packed = {{write_buffer}, {.arena = arena}};
-
-	model_describe(weights_packing(source, precision, &packed.sink, arena));
-	return model_describe(weights_packed((Bytes){packed.buffer.data, packed.buffer.size}, arena))
-		->forecaster;
-}
-
 static const double *
 forecast(const Forecaster *model, ForecastCase item)
 {
@@ -113,7 +90,7 @@ deviation(const double *values, int count)
 static double
 forecast_error(const Fixture *fixture, Precision precision)
 {
-	const Forecaster *model = packed_model(fixture->source, precision);
+	const Forecaster *model = pack_model(fixture->source, precision, arena).model->forecaster;
 	double worst = 0;
 
 	for (int i = 0; i < WINDOWS; i++)
@@ -140,7 +117,7 @@ forecast_error(const Fixture *fixture, Precision precision)
 static void
 check_awkward_series(const Fixture *fixture)
 {
-	const Forecaster *model = packed_model(fixture->source, PRECISION_EXACT);
+	const Forecaster *model = pack_model(fixture->source, PRECISION_EXACT, arena).model->forecaster;
 	int levels = model->level_count;
 	ForecastCase item = fixture->cases[0];
 	bool widening = true;
