@@ -53,14 +53,16 @@ def checkpoint(repo: str, models: Path | None) -> Path:
     return Path(snapshot_download(repo, allow_patterns=wanted))
 
 
-def load_model(connection: psycopg.Connection, repo: str, models: Path | None) -> str:
+def load_model(
+    connection: psycopg.Connection, repo: str, models: Path | None, name: str | None = None
+) -> str:
     """Loads a repository from its folder under `models`, or else pulls it. Returns its name."""
-    name = Path(repo).name
-    if models and (models / name).is_dir():
-        folder = str((models / name).resolve())
+    name = name or Path(repo).name
+    if models and (models / Path(repo).name).is_dir():
+        folder = str(checkpoint(repo, models))
         connection.execute("SELECT transformer.load_model(%s, %s, replace => true)", [name, folder])
     else:
-        connection.execute("SELECT transformer.pull_model(%s, replace => true)", [repo])
+        connection.execute("SELECT transformer.pull_model(%s, %s, replace => true)", [repo, name])
     connection.execute("SELECT transformer.prewarm(%s)", [name])
     return name
 
