@@ -20,8 +20,8 @@ for my $name (split /\n/, sql($node, 'SELECT name FROM long_call'))
 {
 	my $statement = sql($node, "SELECT statement FROM long_call WHERE name = '$name'");
 	my (undef, $output, $errors) = $node->psql('postgres', <<~"SQL", on_error_stop => 0, timeout => 60);
-		SELECT FROM dblink_connect(\$\$$address\$\$) \\gset
-		SELECT FROM dblink_send_query(format('SELECT pg_sleep(0.2), pg_cancel_backend(%s)', pg_backend_pid())) \\gset
+		SELECT FROM dblink_connect('other', \$\$$address\$\$) \\gset
+		SELECT FROM dblink_send_query('other', format('SELECT pg_sleep(0.2), pg_cancel_backend(%s)', pg_backend_pid())) \\gset
 		$statement;
 		SET statement_timeout = '100ms';
 		$statement;

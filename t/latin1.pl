@@ -17,7 +17,7 @@ for my $database (qw(postgres latin1))
 	sql($node, <<~'SQL', $database);
 		UPDATE prices SET symbol = 'Köln' WHERE symbol = 'S1';
 		INSERT INTO reviews VALUES (3, 'Grüße aus Köln. Ça coûte 5 £.');
-		CREATE VIEW "Umsätze" AS SELECT symbol AS "Straße", day, close AS "Größe" FROM prices;
+		CREATE VIEW "Umsätze" AS SELECT symbol AS "Straße", 'Österreich' AS "Land", day, close AS "Größe" FROM prices;
 		SQL
 }
 
@@ -29,7 +29,7 @@ same_results($node, { map { $_ => narrowed($wide->{$_}) } keys %$wide }, 'in LAT
 
 my %queries = (
 	'tokens' => q{SELECT transformer.tokenize(body, 'gpt2'), transformer.tokenize(body, 't5') FROM reviews ORDER BY id},
-	'several ids' => q{SELECT * FROM forecast('"Umsätze"', 'day', 'Größe', 1, '{Straße,Straße}') ORDER BY 1},
+	'several ids' => q{SELECT * FROM forecast('"Umsätze"', 'day', 'Größe', 1, '{Straße,Land}') ORDER BY 1},
 	'plot' => q{SELECT forecast_plot('"Umsätze"', id_cols => '{Straße}')},
 	'attention' => q{SELECT DISTINCT key_pos, key_token FROM transformer.attention('Köln'::text, 't5') ORDER BY 1, 2});
 

@@ -3,7 +3,7 @@ use Test::More;
 use TransformerTest;
 use Workload;
 
-my $node = start_node('leaks', conf => "transformer.max_threads = 3\ntransformer.threads = 3\nlog_min_messages = log");
+my $node = start_node('leaks', conf => "transformer.max_threads = 3\ntransformer.threads = 3\nlog_min_duration_statement = 50");
 
 create_tables($node);
 load_models($node);
