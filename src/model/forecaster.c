@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "format/config.h"
 #include "kernel/pool.h"
 
 /* A batch big enough to share each read of the weights, and small enough to stay in the cache. */
@@ -59,8 +60,7 @@ within_context(const Forecaster *model, ForecastCase item, Arena *arena)
 }
 
 bool
-prepare_case(const Forecaster *model, const ForecastCase *raw, ForecastCase *prepared,
-			 int *exponent, Arena *arena)
+prepare_case(const Forecaster *model, const ForecastCase *raw, ForecastCase *prepared, Arena *arena)
 {
 	ForecastCase item = within_context(model, *raw, arena);
 	double least = INFINITY, most = -INFINITY;
@@ -70,13 +70,45 @@ prepare_case(const Forecaster *model, const ForecastCase *raw, ForecastCase *pre
 		least = LESSER(item.values[i], least);
 		most = GREATER(item.values[i], most);
 	}
-	frexp(GREATER(most, -least), exponent);
-	*exponent = GREATER(*exponent, -1000); /* so that its inverse is finite */
-	item.values = scaled(item.values, item.length, *exponent, arena);
+	frexp(GREATER(most, -least), &item.exponent);
+	item.exponent = GREATER(item.exponent, -1000); /* so that its inverse is finite */
+	item.values = scaled(item.values, item.length, item.exponent, arena);
 	if (item.actuals)
-		item.actuals = scaled(item.actuals, item.horizon, *exponent, arena);
+		item.actuals = scaled(item.actuals, item.horizon, item.exponent, arena);
 	*prepared = item;
 	return least < most;
+}
+
+int
+nearest_level(const Forecaster *model, double level)
+{
+	int nearest = 0;
+
+	for (int i = 1; i < model->level_count; i++)
+		if (fabs(model->levels[i] - level) < fabs(model->levels[nearest] - level))
+			nearest = i;
+	return nearest;
+}
+
+void
+forecaster_read_levels(Forecaster *model, const json_t *list, Arena *arena)
+{
+	int count = (int) LESSER(json_array_size(list), MAX_LEVELS + 1);
+	double *levels = NEW(arena, double, count);
+	bool valid = count > 0 && count <= MAX_LEVELS;
+
+	for (int i = 0; i < count; i++)
+	{
+		/* Levels that were saved from float32 are still the round numbers they were meant as. */
+		levels[i] = round(json_number_value(json_array_get(list, i)) * 1e6) / 1e6;
+		valid &= levels[i] > (i > 0 ? levels[i - 1] : 0) && levels[i] < 1;
+	}
+	model->levels = levels;
+	model->level_count = count;
+	if (!valid || levels[nearest_level(model, 0.5)] != 0.5)
+		fail(FAULT_DATA,
+			 "\"quantiles\" must be at most %d ascending numbers between 0 and 1, including 0.5",
+			 MAX_LEVELS);
 }
 
 static Reading
@@ -95,7 +127,7 @@ reading_at(const Forecaster *model, double level)
 }
 
 /* Insertion sort, because quantiles are nearly always in order already. */
-void
+static void
 sort_quantiles(double *values, int count)
 {
 	for (int i = 1; i < count; i++)
@@ -150,11 +182,10 @@ forecast_batch(const Forecasting *job, int batch, Run *run)
 	int total = job->batch_starts[batch + 1] - job->batch_starts[batch];
 	ForecastCase prepared[BATCH_CASES];
 	const ForecastCase *originals[BATCH_CASES];
-	int exponents[BATCH_CASES];
 	int count = 0;
 
 	for (const ForecastCase *item = cases; item < cases + total; item++)
-		if (prepare_case(job->model, item, &prepared[count], &exponents[count], run->arena))
+		if (prepare_case(job->model, item, &prepared[count], run->arena))
 		{
 			prepared[count].quantiles =
 				NEW(run->arena, double, (size_t) item->horizon * job->model->level_count);
@@ -165,7 +196,7 @@ forecast_batch(const Forecasting *job, int batch, Run *run)
 	if (count > 0)
 		job->model->predict(job->model, prepared, count, run);
 	for (int i = 0; i < count; i++)
-		deliver(job, prepared[i].quantiles, exponents[i], originals[i]);
+		deliver(job, prepared[i].quantiles, prepared[i].exponent, originals[i]);
 	arena_release(run->arena, mark);
 }
 

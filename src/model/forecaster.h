@@ -7,6 +7,7 @@
 
 #define MAX_LEVELS 128
 
+struct json_t;
 typedef struct Forecaster Forecaster;
 
 /* A family puts this first in a struct of its own. */
@@ -48,11 +49,15 @@ void forecast_cases(const Forecaster *model, const ForecastCase *cases, int coun
 
 /*
  * The case as predict and loss take it, in `arena`: cut to the context, with values and actuals
- * divided by 2^*exponent. Returns false if the history is constant.
+ * scaled. Returns false if the history is constant.
  */
 bool prepare_case(const Forecaster *model, const ForecastCase *raw, ForecastCase *prepared,
-				  int *exponent, Arena *arena);
+				  Arena *arena);
 
-void sort_quantiles(double *values, int count);
+/* Reads a configuration's "quantiles": ascending levels between 0 and 1, which include 0.5. */
+void forecaster_read_levels(Forecaster *model, const struct json_t *list, Arena *arena);
+
+/* The index of the model's level nearest to this one. */
+int nearest_level(const Forecaster *model, double level);
 
 #endif

@@ -1,20 +1,36 @@
 /* The list of families, and finding the one that a configuration belongs to. */
 #include "model/model.h"
 
+#include <string.h>
+
 #include "model/builtin.h"
+#include "model/chronos.h"
 #include "model/language.h"
 #include "model/vanilla.h"
 
 static const Family *const families[] = {
-	&builtin_family, &vanilla_family, &marian_family, &t5_family,	 &bart_family,
-	&m2m100_family,	 &gpt2_family,	  &llama_family,  &qwen2_family,
+	&builtin_family,  &vanilla_family, &chronos_bolt_family, &chronos2_family,
+	&chronos3_family, &marian_family,  &t5_family,			 &bart_family,
+	&m2m100_family,	  &gpt2_family,	   &llama_family,		 &qwen2_family,
 };
+
+/* NULL if it names none. */
+static const char *
+architecture_of(const json_t *config)
+{
+	return json_string_value(json_array_get(config_get(config, "architectures"), 0));
+}
+
+bool
+has_architecture(const json_t *config, const char *name)
+{
+	return architecture_of(config) && strcmp(architecture_of(config), name) == 0;
+}
 
 static _Noreturn void
 refuse(const json_t *config, Arena *arena)
 {
-	const char *architecture =
-		json_string_value(json_array_get(config_get(config, "architectures"), 0));
+	const char *architecture = architecture_of(config);
 	TextBuffer hint = {.arena = arena};
 
 	for (int i = 0; i < COUNT_OF(families); i++)

@@ -23,6 +23,9 @@ typedef struct Family
 	void (*describe)(Model *model, Weights *weights);
 } Family;
 
+/* Whether this is the first of the configuration's "architectures". */
+bool has_architecture(const json_t *config, const char *name);
+
 /* These fail with the list of supported families if it is none of them. */
 const Family *model_family(const json_t *config, Arena *arena);
 const Model *model_describe(Weights *weights);

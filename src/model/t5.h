@@ -4,7 +4,7 @@
 
 #include "model/weights.h"
 
-/* The encoder's shape, or the decoder's. The caller may change it, as by setting single_row. */
+/* The encoder's shape, or the decoder's. The caller may change it, as by setting single_rows. */
 StackShape t5_shape(const json_t *config, bool decoder);
 
 /* Under "encoder." or, if the shape is causal, "decoder.". `narrow` is as in StackNames. */

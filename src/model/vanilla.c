@@ -142,7 +142,10 @@ decode_at_once(const Vanilla *model, const Encoded *encoded, Rows inputs, Run *r
 		positions[row] = row % steps;
 
 	Rows x = embed_values(model, inputs, positions, run);
-	Batch batch = {.sequences = sequences, .count = encoded->count, .memory = encoded->rows};
+	Batch batch = {.sequences = sequences,
+				   .count = encoded->count,
+				   .memory = encoded->rows,
+				   .single_rows = steps == 1};
 
 	return linear(run, &model->head, stack_run(run, &model->decoder, x, &batch), ACTIVATION_NONE);
 }
@@ -158,7 +161,8 @@ decode_step_by_step(const Vanilla *model, const Encoded *encoded, int steps, Run
 	int *slots = NEW(run.arena, int, slot_count);
 	int *positions = NEW(run.arena, int, count);
 	Sequence *sequences = NEW(run.arena, Sequence, count);
-	Batch batch = {sequences, count, kv_cache_create(run.arena, &model->decoder, slot_count), {0}};
+	Batch batch = {sequences, count,
+				   .cache = kv_cache_create(run.arena, &model->decoder, slot_count)};
 	Rows medians = rows_input(&run, count, 1);
 	Rows result = rows_new(&run, count * steps, model->forecaster.level_count);
 
@@ -345,31 +349,6 @@ estimate(const Forecaster *self, const ForecastCase *item, size_t *cost, size_t 
 			 self->context * sizeof(double);
 }
 
-static void
-read_levels(Vanilla *model, const json_t *config, Arena *arena)
-{
-	const json_t *given = config_get(config, "quantiles");
-	int count =
-		given ? (int) LESSER(json_array_size(given), MAX_LEVELS + 1) : COUNT_OF(default_levels);
-	double *levels = NEW(arena, double, count);
-	bool valid = count <= MAX_LEVELS;
-
-	model->median = -1;
-	for (int i = 0; i < count; i++)
-	{
-		levels[i] = given ? json_number_value(json_array_get(given, i)) : default_levels[i];
-		valid &= levels[i] > (i > 0 ? levels[i - 1] : 0) && levels[i] < 1;
-		if (fabs(levels[i] - 0.5) < 1e-6)
-			levels[model->median = i] = 0.5;
-	}
-	if (!valid || model->median < 0)
-		fail(FAULT_DATA,
-			 "\"quantiles\" must be at most %d ascending numbers between 0 and 1, including 0.5",
-			 MAX_LEVELS);
-	model->forecaster.levels = levels;
-	model->forecaster.level_count = count;
-}
-
 /* Fills in everything but the tensors. */
 static void
 read_config(Vanilla *model, const json_t *config, Arena *arena)
@@ -387,10 +366,14 @@ read_config(Vanilla *model, const json_t *config, Arena *arena)
 			 width, heads, MAX_HEAD_SIZE);
 	model->forecaster = (Forecaster){.context = context,
 									 .min_points = LESSER(context, 3),
+									 .levels = default_levels,
+									 .level_count = COUNT_OF(default_levels),
 									 .estimate = estimate,
 									 .predict = predict,
 									 .loss = loss};
-	read_levels(model, config, arena);
+	if (config_get(config, "quantiles"))
+		forecaster_read_levels(&model->forecaster, config_get(config, "quantiles"), arena);
+	model->median = nearest_level(&model->forecaster, 0.5);
 	model->horizon = config_int(config, "horizon", REQUIRED, 1, VANILLA_MAX_HORIZON);
 	model->iterative = strcmp(decoding, "iterative") == 0;
 	model->encoder.shape = model->decoder.shape = (StackShape){
@@ -408,6 +391,7 @@ read_config(Vanilla *model, const json_t *config, Arena *arena)
 	model->encoder.shape.layers = config_int(config, "encoder_layers", 6, 1, MAX_LAYERS);
 	model->decoder.shape.layers = config_int(config, "decoder_layers", 6, 1, MAX_LAYERS);
 	model->decoder.shape.causal = true;
+	model->decoder.shape.single_rows = true;
 }
 
 static void

@@ -13,14 +13,13 @@
 #include "nn/vocabulary.h"
 
 /* Raise this whenever a packed file's contents change. It is part of the cache's key. */
-#define PACK_VERSION 1
+#define PACK_VERSION 2
 
 /* Limits on a model's shape, for config_int. */
 #define MAX_WIDTH 16384
 #define MAX_HIDDEN 65536
 #define MAX_LAYERS 256
 #define MAX_HEADS 256
-#define MAX_HEAD_SIZE 512
 #define MAX_POSITIONS (1 << 20)
 #define MAX_VOCABULARY (1 << 20)
 
@@ -121,6 +120,12 @@ typedef struct AttentionNames
 	const char *key;
 	const char *value;
 	const char *output; /* NULL if the layer lacks this block */
+
+	/* Each NULL if the family lacks it. The last two are whole names, not prefixes. */
+	const char *query_norm;
+	const char *key_norm;
+	const char *length_gain;
+	const char *phase_signal;
 } AttentionNames;
 
 typedef struct StackNames

@@ -66,6 +66,9 @@ typedef struct Assembly
 
 Linear assemble_linear(Weights *weights, const Assembly *assembly);
 
+/* The layer's matrix in `parts` blocks of rows, each transposed; none in a trainable model. */
+Linear assemble_transposes(Weights *weights, const Assembly *assembly, int parts);
+
 /* One layer that does `first` and then `second`; it has no outputs in a trainable model. */
 Linear assemble_composition(Weights *weights, const Assembly *first, const Assembly *second);
 

@@ -218,6 +218,40 @@ read_matrix(Weights *weights, const Assembly *assembly)
 	return rows;
 }
 
+static FoundMatrix
+in_memory(const float *rows, int outputs, int inputs)
+{
+	return (FoundMatrix){{{.piece.count = outputs, .whole = rows}}, outputs, inputs};
+}
+
+Linear
+assemble_transposes(Weights *weights, const Assembly *assembly, int parts)
+{
+	int width = assembly->inputs;
+	int part_rows = output_count(assembly) / parts;
+
+	if (weights->mode == WEIGHTS_TRAINABLE)
+		return (Linear){0};
+
+	Linear layer = take_linear(weights, assembly->fast_format, parts * width, part_rows, false);
+
+	if (weights->mode != WEIGHTS_PACKING)
+		return layer;
+
+	ArenaMark mark = arena_mark(weights->scratch);
+	size_t part_size = (size_t) part_rows * width;
+	const float *rows = read_matrix(weights, assembly);
+	float *turned = NEW(weights->scratch, float, parts *part_size);
+	FoundMatrix found = in_memory(turned, parts * width, part_rows);
+
+	for (int part = 0; part < parts; part++)
+		kernels->transpose(rows + part * part_size, part_rows, width, width,
+						   turned + part * part_size, part_rows);
+	write_matrix(weights, &found, layer.matrix.format);
+	arena_release(weights->scratch, mark);
+	return layer;
+}
+
 Linear
 assemble_composition(Weights *weights, const Assembly *first, const Assembly *second)
 {
@@ -240,7 +274,7 @@ assemble_composition(Weights *weights, const Assembly *first, const Assembly *se
 	const float *first_bias = read_bias(weights, first);
 	float *bias = read_bias(weights, second);
 	float *product = NEW(weights->scratch, float, (size_t) outputs *inputs);
-	FoundMatrix found = {{{.piece.count = outputs, .whole = product}}, outputs, inputs};
+	FoundMatrix found = in_memory(product, outputs, inputs);
 
 	for (int row = 0; row < outputs; row += PANEL)
 	{

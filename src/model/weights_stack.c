@@ -69,6 +69,27 @@ projections(const LayerReader *reader, const AttentionNames *names, int first, i
 	return assembly;
 }
 
+static void
+read_head_steps(const LayerReader *reader, const AttentionNames *names, Attention *block)
+{
+	Weights *weights = reader->weights;
+	const StackShape *shape = reader->shape;
+
+	if (names->query_norm)
+	{
+		block->query_norm = weights_norm(weights, in_layer(reader, names->query_norm), NORM_RMS,
+										 shape->head_size, shape->epsilon);
+		block->key_norm = weights_norm(weights, in_layer(reader, names->key_norm), NORM_RMS,
+									   shape->head_size, shape->epsilon);
+	}
+	if (names->length_gain)
+		block->length_gain =
+			weights_vector(weights, in_layer(reader, names->length_gain), shape->heads);
+	if (names->phase_signal)
+		block->phase_signal = weights_table(weights, in_layer(reader, names->phase_signal),
+											shape->heads, shape->width);
+}
+
 static Attention
 read_attention(const LayerReader *reader, const AttentionNames *names, AttentionKind kind)
 {
@@ -84,16 +105,20 @@ read_attention(const LayerReader *reader, const AttentionNames *names, Attention
 								  reader->names->output_bias, NARROW_ATTENTION_OUTPUT);
 
 	output.pieces[0] = whole(reader, names->output, shape->width);
+	read_head_steps(reader, names, &block);
 	block.norm = read_norm(reader, names->norm);
 	block.input = assemble_linear(reader->weights, &input);
 	block.output = assemble_linear(reader->weights, &output);
 	if (kind == ATTENTION_CROSS)
 	{
 		Assembly key_value = projections(reader, names, KEYS, VALUES);
+		Assembly keys = projections(reader, names, KEYS, KEYS);
 
 		block.key_value = assemble_linear(reader->weights, &key_value);
+		if (shape->single_rows && shape->width % PANEL == 0 && shape->head_size % PANEL == 0)
+			block.keys_back = assemble_transposes(reader->weights, &keys, shape->heads);
 	}
-	else if ((kind == ATTENTION_GROUP || shape->single_row) && shape->kv_heads == shape->heads)
+	else if ((kind == ATTENTION_GROUP || shape->single_rows) && shape->kv_heads == shape->heads)
 	{
 		Assembly values = projections(reader, names, VALUES, VALUES);
 

@@ -51,6 +51,8 @@ find_keys(const AttentionInput *input, const Attendance *attendance, Arena *scra
 		rows[key] = input->cache ? kv_cache_row(input->cache, at, input->layer)
 								 : row_at(input->keys_values, at);
 	}
+	if (input->unprojected)
+		return (KeyRows){rows, attendance->span.key_count, false, 0, shape->width, shape->heads};
 	return (KeyRows){
 		.rows = rows,
 		.count = attendance->span.key_count,

@@ -32,6 +32,9 @@ typedef struct AttentionInput
 	const KvCache *cache;
 	const Attendance *attendances;
 	int count;
+
+	/* Every head has a query as wide as keys_values, whose rows serve as both keys and values. */
+	bool unprojected;
 } AttentionInput;
 
 /* Each query's mix of values, head by head. */

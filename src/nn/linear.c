@@ -47,6 +47,36 @@ linear_add(Run *run, const Linear *layer, Rows x, Rows residual)
 	return apply(run, layer, x, ACTIVATION_NONE, residual.data, rows_for_sum(run, residual));
 }
 
+typedef struct Parts
+{
+	const Linear *layer;
+	Rows in;
+	Rows out;
+	int outputs; /* of each */
+} Parts;
+
+static void
+apply_part(void *argument, int index, Arena *scratch)
+{
+	const Parts *parts = argument;
+	int inputs = parts->layer->matrix.inputs;
+	Linear slice = linear_slice(parts->layer, index * parts->outputs, parts->outputs);
+
+	apply(&(Run){.arena = scratch, .threads = 1}, &slice,
+		  rows_columns(parts->in, index * inputs, inputs), ACTIVATION_NONE, NULL,
+		  rows_columns(parts->out, index * parts->outputs, parts->outputs));
+}
+
+Rows
+linear_in_parts(Run *run, const Linear *layer, Rows x, int parts)
+{
+	Parts job = {layer, x, rows_new(run, x.count, layer->matrix.outputs),
+				 layer->matrix.outputs / parts};
+
+	pool_run(run->threads, parts, apply_part, &job);
+	return job.out;
+}
+
 typedef struct Normalization
 {
 	const Norm *norm;

@@ -32,6 +32,12 @@ Linear linear_slice(const Linear *layer, int first, int count);
 /* activation(x W^T + bias). While training, only NONE and RELU can be differentiated. */
 Rows linear(Run *run, const Linear *layer, Rows x, Activation activation);
 
+/*
+ * Cuts the columns of x and the outputs of the layer into equal parts, and applies each part of
+ * the layer, a multiple of PANEL outputs, to its own part of x. Not for training.
+ */
+Rows linear_in_parts(Run *run, const Linear *layer, Rows x, int parts);
+
 /* residual + x W^T + bias. It uses residual up: go on with the result, which may overwrite it. */
 Rows linear_add(Run *run, const Linear *layer, Rows x, Rows residual);
 

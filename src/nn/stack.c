@@ -1,12 +1,10 @@
 /* The Transformer layer: self-attention, cross-attention and feed-forward around a residual. */
 #include "nn/stack.h"
 
-#include <math.h>
-
 #include "kernel/kernels.h"
 #include "kernel/pool.h"
+#include "nn/heads.h"
 #include "nn/kv_cache.h"
-#include "nn/layout.h"
 
 typedef struct Pass
 {
@@ -23,6 +21,12 @@ static bool
 is_present(const Linear *layer)
 {
 	return layer->matrix.outputs > 0;
+}
+
+static bool
+takes_shortcut(const Pass *pass, const Linear *shortcut)
+{
+	return pass->batch->single_rows && is_present(shortcut) && !pass->run->probe;
 }
 
 static Rows
@@ -44,54 +48,11 @@ leave_block(const Pass *pass, const Norm *norm, const Linear *output, Rows inner
 }
 
 static Rows
-rotary_angles(Run *run, const StackShape *shape, const Layout *layout)
-{
-	Rows angles = rows_input(run, layout->rows, shape->head_size);
-	int half = shape->head_size / 2;
-
-	for (int row = 0; row < angles.count; row++)
-		for (int i = 0; i < half; i++)
-		{
-			float angle = (float) layout->positions[row] * shape->rotary_frequencies[i];
-
-			row_at(angles, row)[i] = cosf(angle);
-			row_at(angles, row)[half + i] = sinf(angle);
-		}
-	return angles;
-}
-
-/* Turns each head of x by its row's angles. sources: x's rows among the angles'. */
-static void
-turn_heads(Rows x, Rows angles, const int *sources)
-{
-	int half = angles.width / 2;
-
-	for (int row = 0; row < x.count; row++)
-	{
-		const float *restrict angle = row_at(angles, sources[row]);
-
-		for (int head = 0; head < x.width; head += angles.width)
-		{
-			float *restrict low = row_at(x, row) + head;
-			float *restrict high = low + half;
-
-			for (int i = 0; i < half; i++)
-			{
-				float turned = low[i] * angle[i] - high[i] * angle[half + i];
-
-				high[i] = high[i] * angle[i] + low[i] * angle[half + i];
-				low[i] = turned;
-			}
-		}
-	}
-}
-
-static Rows
 attend_in(const Pass *pass, AttentionKind kind, Attendances who, Rows queries, Rows keys_values)
 {
 	return attend(pass->run, &(AttentionInput){pass->stack, kind, pass->layer, queries, keys_values,
 											   kind == ATTENTION_GROUP ? NULL : pass->batch->cache,
-											   who.items, who.count});
+											   who.items, who.count, false});
 }
 
 static Rows
@@ -123,7 +84,7 @@ self_attend(const Pass *pass, const Attention *block, Rows x)
 	int key_width = shape->kv_heads * shape->head_size;
 	Rows residual = wanted_rows(pass, x);
 
-	if (is_present(&block->alone) && !run->probe)
+	if (takes_shortcut(pass, &block->alone))
 		return attend_alone(pass, block, residual);
 
 	ArenaMark mark = arena_mark(run->arena);
@@ -145,10 +106,17 @@ self_attend(const Pass *pass, const Attention *block, Rows x)
 		queries = wanted_rows(pass, rows_columns(all, 0, query_width));
 		keys_values = rows_columns(all, query_width, 2 * key_width);
 	}
+
+	Rows keys = rows_columns(keys_values, 0, key_width);
+
+	normalize_heads(shape, &block->query_norm, queries);
+	normalize_heads(shape, &block->key_norm, keys);
+	if (block->length_gain)
+		scale_by_length(queries, block->length_gain, shape, pass->batch, pass->wanted);
 	if (shape->rotary_frequencies)
 	{
-		turn_heads(queries, pass->angles, pass->wanted->sources);
-		turn_heads(rows_columns(keys_values, 0, key_width), pass->angles, pass->all.sources);
+		turn_heads(run, queries, shape->head_size, pass->angles, pass->wanted->sources);
+		turn_heads(run, keys, shape->head_size, pass->angles, pass->all.sources);
 	}
 	if (pass->batch->cache)
 		kv_cache_store(pass->batch->cache, pass->layer, keys_values, pass->all.slots);
@@ -159,20 +127,60 @@ self_attend(const Pass *pass, const Attention *block, Rows x)
 	return leave_block(pass, &block->norm, &block->output, mixed, residual, mark);
 }
 
+/* phases: a row for each sequence, if the block turns them. */
 static Rows
-group_attend(const Pass *pass, const Attention *block, Rows x)
+group_attend(const Pass *pass, const Attention *block, Rows x, Rows phases)
 {
 	if (pass->wanted->group.count == 0)
 		return attend_alone(pass, block, x);
 
-	ArenaMark mark = arena_mark(pass->run->arena);
-	Rows all =
-		linear(pass->run, &block->input, enter_block(pass, &block->norm, x), ACTIVATION_NONE);
-	int width = block->output.matrix.inputs;
-	Rows mixed = attend_in(pass, ATTENTION_GROUP, pass->wanted->group, rows_columns(all, 0, width),
-						   rows_columns(all, width, all.width - width));
+	Run *run = pass->run;
+	const StackShape *shape = &pass->stack->shape;
+	ArenaMark mark = arena_mark(run->arena);
+	int width = shape->heads * shape->head_size;
+	Rows all = linear(run, &block->input, enter_block(pass, &block->norm, x), ACTIVATION_NONE);
+	Rows queries = rows_columns(all, 0, width);
+	Rows keys = rows_columns(all, width, width);
+
+	normalize_heads(shape, &block->query_norm, queries);
+	normalize_heads(shape, &block->key_norm, keys);
+	if (block->length_gain)
+		scale_by_group_size(queries, block->length_gain, shape, pass->wanted);
+	if (phases.count > 0)
+	{
+		const int *owners = phase_owners(run->arena, pass->batch, pass->wanted);
+
+		turn_heads(run, queries, shape->head_size, phases, owners);
+		turn_heads(run, keys, shape->head_size, phases, owners);
+	}
+
+	Rows mixed = attend_in(pass, ATTENTION_GROUP, pass->wanted->group, queries,
+						   rows_columns(all, width, 2 * width));
 
 	return leave_block(pass, &block->norm, &block->output, mixed, x, mark);
+}
+
+/*
+ * With one query, it is cheaper to take it back through the key matrix and mix the memory's rows
+ * as they are, than to project every row. The keys' bias is the same for all, and drops out.
+ */
+static Rows
+attend_unprojected(const Pass *pass, const Attention *block, Rows queries)
+{
+	Run *run = pass->run;
+	int heads = pass->stack->shape.heads;
+	Linear values = linear_slice(&block->key_value, queries.width, queries.width);
+	AttentionInput input = {
+		.stack = pass->stack,
+		.kind = ATTENTION_CROSS,
+		.queries = linear_in_parts(run, &block->keys_back, queries, heads),
+		.keys_values = pass->batch->memory,
+		.attendances = pass->wanted->cross.items,
+		.count = pass->wanted->cross.count,
+		.unprojected = true,
+	};
+
+	return linear_in_parts(run, &values, attend(run, &input), heads);
 }
 
 static Rows
@@ -181,13 +189,15 @@ cross_attend(const Pass *pass, const Attention *block, Rows x)
 	Run *run = pass->run;
 	ArenaMark mark = arena_mark(run->arena);
 	Rows queries = linear(run, &block->input, enter_block(pass, &block->norm, x), ACTIVATION_NONE);
-	Rows keys_values = {0};
+	Rows mixed;
 
-	if (!pass->batch->cache)
-		keys_values = linear(run, &block->key_value, pass->batch->memory, ACTIVATION_NONE);
-
-	Rows mixed = attend_in(pass, ATTENTION_CROSS, pass->wanted->cross, queries, keys_values);
-
+	if (pass->batch->cache)
+		mixed = attend_in(pass, ATTENTION_CROSS, pass->wanted->cross, queries, (Rows){0});
+	else if (takes_shortcut(pass, &block->keys_back))
+		mixed = attend_unprojected(pass, block, queries);
+	else
+		mixed = attend_in(pass, ATTENTION_CROSS, pass->wanted->cross, queries,
+						  linear(run, &block->key_value, pass->batch->memory, ACTIVATION_NONE));
 	return leave_block(pass, &block->norm, &block->output, mixed, x, mark);
 }
 
@@ -225,6 +235,29 @@ feed_forward(const Pass *pass, const FeedForward *block, Rows x)
 					   x, mark);
 }
 
+static Rows
+phases_of(const Pass *pass, const Attention *block, Rows x)
+{
+	if (!block->phase_signal.data || pass->all.group.count == 0)
+		return (Rows){0};
+	return series_phases(pass->run, &pass->stack->shape, block->phase_signal, x, pass->batch);
+}
+
+static Rows
+run_layer(const Pass *pass, const Layer *layer, Rows x)
+{
+	/* Chronos-3 reads phases after self-attention, but before it in the last layer. */
+	bool last = pass->layer + 1 == pass->stack->shape.layers;
+	Rows phases = last ? phases_of(pass, &layer->group, x) : (Rows){0};
+
+	x = self_attend(pass, &layer->self, x);
+	if (is_present(&layer->group.output))
+		x = group_attend(pass, &layer->group, x, last ? phases : phases_of(pass, &layer->group, x));
+	if (is_present(&layer->cross.output))
+		x = cross_attend(pass, &layer->cross, x);
+	return feed_forward(pass, &layer->feed_forward, x);
+}
+
 Rows
 stack_run(Run *run, const Stack *stack, Rows x, const Batch *batch)
 {
@@ -235,16 +268,9 @@ stack_run(Run *run, const Stack *stack, Rows x, const Batch *batch)
 		pass.angles = rotary_angles(run, &stack->shape, &pass.all);
 	for (; pass.layer < stack->shape.layers; pass.layer++)
 	{
-		const Layer *layer = &stack->layers[pass.layer];
-
 		/* A probe is shown the last layer in full. */
 		pass.wanted = pass.layer + 1 < stack->shape.layers || run->probe ? &pass.all : &kept;
-		x = self_attend(&pass, &layer->self, x);
-		if (is_present(&layer->group.output))
-			x = group_attend(&pass, &layer->group, x);
-		if (is_present(&layer->cross.output))
-			x = cross_attend(&pass, &layer->cross, x);
-		x = feed_forward(&pass, &layer->feed_forward, x);
+		x = run_layer(&pass, &stack->layers[pass.layer], x);
 	}
 	pass.wanted = &kept;
 	return normalize_in_place(run, &stack->final_norm, wanted_rows(&pass, x));

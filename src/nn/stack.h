@@ -7,6 +7,8 @@
 
 #include "nn/linear.h"
 
+#define MAX_HEAD_SIZE 512
+
 typedef struct StackShape
 {
 	int layers;
@@ -30,8 +32,15 @@ typedef struct StackShape
 	int relative_buckets;
 	int relative_max_distance;
 
-	/* A promise that every sequence has one row and no past, so self-attention is trivial. */
-	bool single_row;
+	/* Chronos-3 scales queries by log(keys) / log(reference), over time and over a group. */
+	float length_reference;
+	float group_length_reference;
+
+	/* [head_size / 2]: Chronos-3's group attention turns each series by its phase at these. */
+	const float *phase_frequencies;
+
+	/* Whether to pack the shortcuts for Batch.single_rows. */
+	bool single_rows;
 } StackShape;
 
 typedef struct Attention
@@ -41,8 +50,15 @@ typedef struct Attention
 	Linear key_value; /* cross-attention only */
 	Linear output;
 
-	/* Output times values: all that is left when a query has one key. It may have no outputs. */
-	Linear alone;
+	/* Each head's own steps, in the families that have them. */
+	Norm query_norm;
+	Norm key_norm;
+	const float *length_gain; /* [heads] */
+	Rows phase_signal;		  /* [heads, width] */
+
+	/* Shortcuts, which have no outputs where they are not packed. */
+	Linear alone;	  /* output times values: all that is left when a query has one key */
+	Linear keys_back; /* each head's key matrix transposed: [heads * width, head_size] */
 } Attention;
 
 typedef struct FeedForward
@@ -97,6 +113,10 @@ typedef struct Sequence
 	/* Whether it shares group attention with the sequence before it, which has as many rows. */
 	bool joins_group;
 
+	/* The rows that hold its history, for its phase. Earlier rows are not turned. */
+	int history_first;
+	int history_rows;
+
 	/* With a cache: the slots of `past` earlier positions, then the slots to fill for `rows`. */
 	int past;
 	const int *slots;
@@ -113,6 +133,10 @@ typedef struct Batch
 	int count;
 	KvCache *cache; /* or NULL */
 	Rows memory;	/* encoder output, when there is no cache */
+
+	/* Every sequence has one row and there is no cache. It changes the rounding, so it is asked
+	 * for. */
+	bool single_rows;
 } Batch;
 
 /*

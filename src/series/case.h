@@ -32,6 +32,9 @@ typedef struct ForecastCase
 	const Covariate *covariates;
 	int covariate_count;
 
+	/* Set by prepare_case: the values and actuals have been divided by 2 to this power. */
+	int exponent;
+
 	/* Training only: [horizon] values that followed; NaN is missing. */
 	const double *actuals;
 

@@ -174,9 +174,8 @@ series_attention(const Forecaster *model, const double *values, int length, Atte
 	ForecastCase raw = case_for(model, values, length);
 	ForecastCase prepared;
 	Run probed = *run;
-	int exponent;
 
-	if (!prepare_case(model, &raw, &prepared, &exponent, run->arena))
+	if (!prepare_case(model, &raw, &prepared, run->arena))
 		fail(FAULT_ARGUMENT,
 			 "the window is constant, and a constant is forecast without the model");
 	prepared.quantiles = NEW(run->arena, double, model->level_count);

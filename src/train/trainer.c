@@ -249,11 +249,10 @@ plan_pass(Trainer *trainer, const ForecastCase *raw, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		int exponent;
 		size_t cost, bytes;
 
 		check_cancel();
-		if (!prepare_case(trainer->model, &raw[i], &cases[pass.count], &exponent, trainer->arena))
+		if (!prepare_case(trainer->model, &raw[i], &cases[pass.count], trainer->arena))
 			continue;
 		trainer->model->estimate(trainer->model, &cases[pass.count], &cost, &bytes);
 
