@@ -48,7 +48,7 @@ read_in_folder(const char *folder, const char *name, Arena *arena)
 	if (access(path, F_OK) != 0)
 		return (Bytes){0};
 
-	File *file = file_adopt(open(path, O_RDONLY), path, arena);
+	OpenFile *file = file_adopt(open(path, O_RDONLY), path, arena);
 
 	return file_read_bytes(file, 0, file->size, arena);
 }
@@ -57,8 +57,9 @@ static inline MemorySource *
 memory_source_of_folder(const char *folder, Arena *arena)
 {
 	MemorySource *memory = NEW_ZEROED(arena, MemorySource, 1);
+	Bytes config = read_in_folder(folder, CONFIG_FILE, arena);
 
-	memory_source_add(memory, CONFIG_FILE, read_in_folder(folder, CONFIG_FILE, arena));
+	memory_source_add(memory, CONFIG_FILE, config.data ? config : string_bytes("{}"));
 	for (const char *const *name = companion_files; *name; name++)
 	{
 		Bytes content = read_in_folder(folder, *name, arena);

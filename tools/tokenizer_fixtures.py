@@ -228,9 +228,38 @@ def qwen2(folder: Path, recipe: Recipe) -> None:
     write_config(folder, "Qwen2Tokenizer", eos_token="<|im_end|>", chat_template=CHATML)
 
 
+def rare_steps(folder: Path, recipe: Recipe) -> None:
+    """Not a family: the parts of tokenizer.json that only some checkpoints use."""
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>"))
+    tokenizer.normalizer = normalizers.Sequence(
+        [
+            normalizers.NFKC(),
+            normalizers.Strip(),
+            normalizers.Prepend("▁"),
+            normalizers.Replace(" ", "▁"),
+        ]
+    )
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Split(Regex("[,;]+"), "removed"), pre_tokenizers.Digits()]
+    )
+    tokenizer.decoder = decoders.Sequence(
+        [decoders.Replace("▁", " "), decoders.Fuse(), decoders.Strip(" ", left=1)]
+    )
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=recipe.size // 4, special_tokens=["<unk>", "</s>"], show_progress=False
+    )
+    tokenizer.train_from_iterator(recipe.corpus[:2], trainer)
+    tokenizer.add_tokens([tokenizers.AddedToken("fish", normalized=False)])
+    tokenizer.post_processor = processors.Sequence(
+        [processors.TemplateProcessing(single="$A </s>", special_tokens=[("</s>", 1)])]
+    )
+    tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
+    write_config(folder, "PreTrainedTokenizerFast")
+
+
 WRITERS: dict[str, Callable[[Path, Recipe], None]] = {
     writer.__name__: writer
-    for writer in (marian, t5, m2m100, nllb, gpt2, bart, llama, llama2, qwen2)
+    for writer in (marian, t5, m2m100, nllb, gpt2, bart, llama, llama2, qwen2, rare_steps)
 }
 
 

@@ -172,6 +172,8 @@ translate_calls(TextCall *calls, int count)
 		.split =
 			arguments[TRANSLATE_SPLIT].isnull || DatumGetBool(arguments[TRANSLATE_SPLIT].value),
 	};
+	check_translation_options(&options);
+
 	Arena *notes = context_arena(CurrentMemoryContext, NO_LIMIT);
 	Translator translator = {0};
 

@@ -97,8 +97,16 @@ read_string(const char **position, char quote, Arena *arena)
 static Bytes
 find_in_strings(const char *template, const char *start, const char *end, Arena *arena)
 {
-	for (const char *next = template; (next = strpbrk(next, "'\""));)
+	for (const char *next = template; (next = strpbrk(next, "'\"{"));)
 	{
+		if (*next == '{')
+		{
+			const char *comment_end = next[1] == '#' ? strstr(next, "#}") : next + 1;
+
+			next = comment_end ? comment_end : "";
+			continue;
+		}
+
 		char quote = *next++;
 		const char *from = strstr(read_string(&next, quote, arena), start);
 		const char *to = from ? strstr(from + strlen(start), end) : NULL;

@@ -110,8 +110,9 @@ language_fit(const Language *wanted, const Language *offered)
 		NO_REGION = 1,
 		SAME_CODE = 2,
 		SAME_REGION = 4,
-		SAME_SCRIPT = 8,
-		SAME_NAME = 16,
+		STATED_SCRIPT = 8,
+		SAME_SCRIPT = 16,
+		SAME_NAME = 32,
 	};
 	char wanted_script[ULOC_SCRIPT_CAPACITY];
 	char offered_script[ULOC_SCRIPT_CAPACITY];
@@ -125,9 +126,10 @@ language_fit(const Language *wanted, const Language *offered)
 
 	bool same_script = strcmp(wanted_script, offered_script) == 0;
 
-	if (!same_script && *wanted->script && *offered->script)
+	if (!same_script && *wanted->script)
 		return 0;
 	return SAME_LANGUAGE + (same_script ? SAME_SCRIPT : 0) +
+		   (same_script && *offered->script ? STATED_SCRIPT : 0) +
 		   (strcmp(wanted->region, offered->region) == 0 ? SAME_REGION : 0) +
 		   (strcmp(wanted->code, offered->code) == 0 ? SAME_CODE : 0) +
 		   (*offered->region ? 0 : NO_REGION);

@@ -150,6 +150,7 @@ choose_marian(Choice *choice)
 	choice->unstated = !reads || !writes;
 	direction->source = short_code(pair.source ? pair.source : own.source, "", choice->arena);
 	direction->language_token = token ? token->id : NO_TOKEN;
+	direction->text_may_choose = !pair.target;
 	direction->needs_target = !token && own.count > 0 && !names_one_language(own.target);
 }
 

@@ -26,7 +26,8 @@ typedef struct Direction
 
 	/* Goes before each sentence's tokens: Marian's target, M2M100's source. Or NO_TOKEN. */
 	int32_t language_token;
-	bool needs_target; /* Marian: none was given, so each text must start with its own */
+	bool text_may_choose; /* Marian: no target was given, so one that starts a text counts */
+	bool needs_target;	  /* and it has no usual one, so each text must start with its own */
 
 	GenerationSettings settings;
 } Direction;

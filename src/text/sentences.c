@@ -137,14 +137,27 @@ is_small_number(Bytes word)
 	return digits > 0;
 }
 
+/* `word` ends the text. */
+static Bytes
+word_before(Bytes text, Bytes word)
+{
+	return last_word(trim_end(slice(text, 0, text.size - word.size)));
+}
+
 static bool
 is_ordinal(Bytes before, Bytes word, const char *language)
 {
-	Bytes previous = last_word(trim_end(slice(before, 0, before.size - word.size)));
-
 	return is_small_number(word) &&
 		   (!*language || is_listed(ordinal_languages, string_bytes(language)) ||
-			is_listed_in_any_case(" the am der den dem vom zum im ", previous));
+			is_listed_in_any_case(" the am der den dem vom zum im ", word_before(before, word)));
+}
+
+/* "So do I", but not "W. I" or "Vladimir I". */
+static bool
+is_pronoun_i(Bytes before, Bytes word)
+{
+	return is_listed(" I ", word) &&
+		   is_listed(" am and can did do have nor than was will ", word_before(before, word));
 }
 
 /* Whether a full stop between these two texts belongs to the word before it. */
@@ -157,7 +170,7 @@ stop_is_inside(Bytes before, Bytes after, const char *language)
 		return true;
 	if (is_listed_in_any_case(abbreviations_before_numbers, word))
 		return u_isdigit(first_character(after));
-	if (is_listed(openers, first_word(after)))
+	if (is_listed(openers, first_word(after)) || is_pronoun_i(before, word))
 		return false;
 	return is_initials(word) || is_listed_in_any_case(other_abbreviations, word) ||
 		   is_ordinal(before, word, language);
@@ -258,26 +271,35 @@ add_in_parts(Splitter *splitter, Bytes sentence)
 	add_slice(splitter, sentence);
 }
 
+/* Whether a sentence ends at a full stop that a small letter follows. */
+static bool
+ends_before_small_letter(Bytes before, Bytes after, const char *language)
+{
+	/* A writer who began with a capital is more likely to have used an abbreviation. */
+	if (!u_islower(first_character(before)) && !is_listed(" i ", first_word(after)))
+		return false;
+	return u_isalpha(last_character(before)) && !stop_is_inside(before, after, language);
+}
+
 /* ICU never breaks before a small letter. That is wrong for writers who use no capitals. */
 static void
 add_sentence(Splitter *splitter, Bytes text)
 {
-	bool no_capitals = u_islower(first_character(text));
 	size_t start = 0;
 
-	for (size_t at = 1; no_capitals && at + 1 < text.size; at++)
+	for (size_t at = 1; at + 1 < text.size; at++)
 	{
 		check_cancel_sometimes(at);
 		if (text.data[at] != '.' || text.data[at + 1] != ' ')
 			continue;
 
-		Bytes before = slice(text, start, at);
 		Bytes after = trim_start(slice(text, at + 1, text.size));
 
-		if (u_isalpha(last_character(before)) && !stop_is_inside(before, after, splitter->language))
+		if (u_islower(first_character(after)) &&
+			ends_before_small_letter(slice(text, start, at), after, splitter->language))
 		{
 			add_in_parts(splitter, slice(text, start, at + 1));
-			start = at + 1;
+			start = text.size - after.size;
 		}
 	}
 	add_in_parts(splitter, slice(text, start, text.size));

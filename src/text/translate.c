@@ -241,10 +241,9 @@ add_text(Job *job, Passage *head, Bytes text)
 	const LanguageToken *target = tokenizer_take_language(job->translator->tokenizer, &text);
 
 	if (target)
-	{
-		chain.language_token = target->id;
 		text = trim_start(text);
-	}
+	if (target && direction->text_may_choose)
+		chain.language_token = target->id;
 	else if (direction->needs_target)
 		fail_without_target(job->translator, job->notes);
 
@@ -377,6 +376,16 @@ join_passages(const Passage *head, Translation *text, Arena *arena)
 		text->cut_short |= passage->cut_short;
 	}
 	text->result = buffer_bytes(&joined);
+}
+
+void
+check_translation_options(const TranslationOptions *options)
+{
+	if (options->beams > MAX_BEAMS)
+		fail(FAULT_LIMIT, "beams is %d, but the limit is %d", options->beams, MAX_BEAMS);
+	if (options->max_tokens > MAX_NEW_TOKENS)
+		fail(FAULT_LIMIT, "max_tokens is %d, but the limit is %d", options->max_tokens,
+			 MAX_NEW_TOKENS);
 }
 
 void

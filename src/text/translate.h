@@ -19,6 +19,9 @@ typedef struct Translation
 	bool cut_short; /* out: a sentence reached its limit of tokens */
 } Translation;
 
+/* Fails past a limit, even if no text turns out to need the model. */
+void check_translation_options(const TranslationOptions *options);
+
 /* The results, and notes that take a few times the size of the texts, go in `notes`. */
 void translate_texts(const Translator *translator, const TranslationOptions *options,
 					 Translation *texts, int count, Run *run, Arena *notes);
