@@ -3,8 +3,12 @@
 SET client_min_messages = error;
 SET transformer.text_model = marian;
 CREATE TABLE notes (id int PRIMARY KEY, body text, result text);
-INSERT INTO notes SELECT i, CASE WHEN i % 7 <> 0 THEN 'The cat eats ' || i END FROM generate_series(1, 20) i;
+INSERT INTO notes
+SELECT i, nullif(word, '-')
+FROM string_to_table('cat Hello fish Thank garden Katze - maison Prices station Haus chien juice - Smith night Tür gare house Zone', ' ')
+     WITH ORDINALITY AS words(word, i);
 ANALYZE notes;
+SELECT count(DISTINCT translate_text(body)) > 8 AS rows_can_be_told_apart FROM notes;
 
 -- How many batches a statement makes, and whether its rows are those of one call at a time
 CREATE FUNCTION pg_temp.try(statement text, OUT batches int, OUT same boolean) LANGUAGE plpgsql AS $$
@@ -118,7 +122,7 @@ ROLLBACK;
 
 -- More rows than one batch, long texts, and parallel workers
 SELECT * FROM pg_temp.try($$SELECT i, translate_text(i::text) FROM generate_series(1, 2500) i$$);
-SELECT * FROM pg_temp.try($$SELECT md5(translate_text(t)) FROM generate_series(1, 6) i, repeat(i::text, 1000000) t$$);
+SELECT * FROM pg_temp.try($$SELECT md5(translate_text(t)) FROM generate_series(1, 6) i, repeat(i::text || repeat(' ', 99), 10000) t$$);
 BEGIN;
 SET LOCAL parallel_setup_cost = 0;
 SET LOCAL min_parallel_table_scan_size = 0;

@@ -29,7 +29,7 @@ SELECT transformer.tokenize(NULL, 't5') IS NULL AS null_text, transformer.tokeni
        transformer.detokenize(NULL, 't5') IS NULL AS null_ids, transformer.detokenize('{}', 't5') = '' AS no_ids;
 
 SELECT transformer.detokenize('{5,-1}', 't5');
-SELECT transformer.detokenize('{291}', 't5');
+SELECT transformer.detokenize('{296}', 't5');
 SELECT transformer.detokenize('{5,NULL}', 't5');
 SELECT transformer.tokenize(repeat('a', 17000000), 't5');
 SELECT transformer.tokenize('a', 'marian_two_vocabularies');

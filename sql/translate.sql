@@ -16,13 +16,14 @@ CREATE FUNCTION pg_temp.run(ids int[], model text, beams int = NULL, first_token
 RETURN transformer.detokenize(transformer.generate(ids, model, least(3 * cardinality(ids) + 32, 255), beams,
                                                    first_token => first_token), model);
 CREATE FUNCTION pg_temp.one(sentence text) RETURNS text
-RETURN pg_temp.run(transformer.tokenize(sentence, 'marian'), 'marian');
+RETURN pg_temp.run(transformer.tokenize(sentence, 'm2m100'), 'm2m100', NULL, 257);
 CREATE FUNCTION pg_temp.ours(input text, split boolean = true) RETURNS text
-RETURN translate_text(input, model => 'marian', split => split);
+RETURN translate_text(input, 'en', 'de', 'm2m100', split => split);
+CREATE FUNCTION pg_temp.marian(sentence text) RETURNS text
+RETURN pg_temp.run(transformer.tokenize(sentence, 'marian'), 'marian');
 
 -- Each family is told the languages in its own way
-SELECT translate_text('The cat eats.', 'en', 'de', 'marian') = pg_temp.one('The cat eats.') AS marian,
-       pg_temp.one('The cat eats.') NOT IN ('', 'The cat eats.', pg_temp.one('The dog sleeps.')) AS tells_apart;
+SELECT translate_text('The cat eats.', 'en', 'de', 'marian') = pg_temp.marian('The cat eats.') AS marian;
 SELECT language, translate_text('The cat eats.', 'en', language, 't5', beams => 2) =
        pg_temp.run(transformer.tokenize('translate English to ' || language || ': The cat eats.', 't5'), 't5', 2) AS t5
 FROM unnest('{German,French,Romanian}'::text[]) language;
@@ -37,6 +38,10 @@ SELECT translate_text('Die Katze frisst.', 'de', 'zh-TW', 'nllb') =
        pg_temp.run((id -> 'deu_Latn')::int || (transformer.tokenize('Die Katze frisst.', 'nllb'))[2:],
                    'nllb', NULL, (id -> 'zho_Hant')::int) AS nllb
 FROM token;
+
+-- The comparisons below mean something only if the model's answer depends on its input
+SELECT count(DISTINCT pg_temp.one(sentence)) AS answers
+FROM unnest(ARRAY['The cat eats.', 'The dog sleeps!', 'Hello world', 'Thank you', 'The cat', 'eats the fish']) sentence;
 
 -- Several sentences and paragraphs
 SELECT pg_temp.ours(E'  The cat eats.  The dog sleeps!\r\n\r\n\t- Hello world\n1. Thank you\n') =
@@ -103,13 +108,13 @@ SELECT translate_text('The cat', 'en', 'de', 'gpt2');
 -- Choosing a model
 SELECT translate_text('The cat', 'en', 'de');
 SELECT translate_text('The cat', 'en', 'tlh');
-SELECT translate_text('The cat', 'en', 'arb_Latn') = translate_text('The cat', 'en', 'arb_Latn', 'nllb') AS only_nllb;
+SELECT translate_text('The cat', 'en', 'yue') = translate_text('The cat', 'en', 'yue', 'nllb') AS only_nllb;
 SET transformer.text_model = marian;
-SELECT translate_text('The cat') = pg_temp.one('The cat') AS by_setting;
+SELECT translate_text('The cat') = pg_temp.marian('The cat') AS by_setting;
 RESET transformer.text_model;
 SELECT count(transformer.drop_model(name)) FROM unnest('{m2m100,nllb}'::text[]) name;
 SELECT translate_text('The cat', 'en', 'fr') = translate_text('The cat', 'en', 'fr', 't5') AS only_t5,
-       translate_text('The cat') = pg_temp.one('The cat') AS only_marian_needs_no_languages;
+       translate_text('The cat') = pg_temp.marian('The cat') AS only_marian_needs_no_languages;
 
 -- A Marian model with several targets: two of its tokens are renamed
 UPDATE transformer.files SET data = convert_to(replace(replace(convert_from(data, 'UTF8'), '"$"', '">>por<<"'), '"&"', '">>spa<<"'), 'UTF8')
@@ -117,10 +122,10 @@ WHERE model = 'marian' AND file = 'vocab.json';
 UPDATE transformer.files SET data = '{"source_lang": "eng", "target_lang": "ROMANCE"}'
 WHERE model = 'marian' AND file = 'tokenizer_config.json';
 SELECT (transformer.tokenize('>>spa<< The cat', 'marian'))[2:] = transformer.tokenize('The cat', 'marian') AS one_token,
-       translate_text('The cat. The dog.', 'en', 'es') = pg_temp.one('>>spa<< The cat.') || ' ' || pg_temp.one('>>spa<< The dog.') AS by_argument,
-       pg_temp.ours('>>por<< The cat. The dog.') = translate_text('The cat. The dog.', 'en', 'pt') AS in_the_text,
+       translate_text('The cat. The dog.', 'en', 'es') = pg_temp.marian('>>spa<< The cat.') || ' ' || pg_temp.marian('>>spa<< The dog.') AS by_argument,
+       translate_text('>>por<< The cat. The dog.', model => 'marian') = translate_text('The cat. The dog.', 'en', 'pt') AS in_the_text,
        translate_text('>>por<< The cat', 'en', 'es') = translate_text('The cat', 'en', 'es') AS argument_wins;
-SELECT pg_temp.ours('The cat');
+SELECT translate_text('The cat', model => 'marian');
 SELECT translate_text('The cat', 'en', 'it', 'marian');
 
 SELECT count(transformer.drop_model(name)) FROM unnest('{marian,t5,gpt2}'::text[]) name;

@@ -7,7 +7,8 @@
 #include "text/unicode.h"
 
 /* A hint holds this much of a list. */
-#define MAX_LIST_BYTES 800
+#define MAX_LIST_BYTES 900
+#define MAX_FULL_CODES 100
 
 typedef struct Choice
 {
@@ -70,25 +71,25 @@ best_token(TokenizerLanguages languages, const char *name)
 	return best;
 }
 
-/* A list that is too long starts at the codes that begin like `near`. */
+/* NLLB's 200 codes fit a hint only in their shortest forms, which are accepted too. */
 static const char *
-list_tokens(TokenizerLanguages languages, const char *near, Arena *arena)
+list_tokens(TokenizerLanguages languages, Arena *arena)
 {
 	TextBuffer list = {.arena = arena};
-	size_t size = 0;
-	int first = 0;
-	int next;
+	bool shorten = languages.count > MAX_FULL_CODES;
 
 	for (int i = 0; i < languages.count; i++)
-		size += strlen(languages.tokens[i].code) + strlen(", ");
-	for (int i = languages.count - 1; i >= 0 && size > MAX_LIST_BYTES; i--)
-		if (languages.tokens[i].code[0] == near[0])
-			first = i;
-	for (next = first; next < languages.count && list.size < MAX_LIST_BYTES; next++)
-		buffer_printf(&list, "%s%s", next > first ? ", " : "", languages.tokens[next].code);
-	if (next - first < languages.count)
-		buffer_printf(&list, " and %d more", languages.count - (next - first));
-	return buffer_bytes(&list).data;
+	{
+		Language language = language_parse(languages.tokens[i].code);
+		const char *entry = arena_printf(arena, " %s", shorten ? language.general : language.name);
+
+		check_cancel();
+		if (list.size > MAX_LIST_BYTES)
+			return arena_printf(arena, "%s and %d more", list.data + 1, languages.count - i);
+		if (!ends_with(buffer_bytes(&list), entry))
+			append_bytes(&list, string_bytes(entry));
+	}
+	return list.size ? list.data + 1 : "";
 }
 
 const char *
@@ -121,16 +122,17 @@ fail_needing(const Translator *translator, const char *argument, const char *off
 void
 fail_without_target(const Translator *translator, Arena *arena)
 {
-	const char *list = list_tokens(tokenizer_languages(translator->tokenizer), "", arena);
+	const char *list = list_tokens(tokenizer_languages(translator->tokenizer), arena);
 
-	fail_needing(translator, "target_lang", arena_printf(arena, "to %s", list), arena);
+	fail_needing(translator, "target_lang", arena_printf(arena, "to these: %s", list), arena);
 }
 
 static const char *
 marian_offers(TokenizerLanguages languages, Arena *arena)
 {
-	return arena_printf(arena, "%s to %s", *languages.source ? languages.source : "its source",
-						languages.count ? list_tokens(languages, "", arena) : languages.target);
+	return arena_printf(arena, "%s to %s%s", *languages.source ? languages.source : "its source",
+						languages.count ? "these: " : "",
+						languages.count ? list_tokens(languages, arena) : languages.target);
 }
 
 /* A model for a group of languages does not list the ones that it reads. */
@@ -168,8 +170,8 @@ required_token(const Choice *choice, const char *name)
 	const LanguageToken *token = best_token(languages, name);
 
 	if (!token)
-		fail_pair(choice, arena_printf(choice->arena, "between %s",
-									   list_tokens(languages, name, choice->arena)));
+		fail_pair(choice, arena_printf(choice->arena, "between these: %s",
+									   list_tokens(languages, choice->arena)));
 	if (token->id >= choice->translator->model->language->decoder.tokens.count)
 		fail(FAULT_DATA, "model \"%s\" has no weights for its language \"%s\"",
 			 choice->translator->name, token->code);

@@ -127,8 +127,9 @@ protect_mask(const Tokenizer *tokenizer, Bytes sentence, KeptList kept, Arena *a
 	char letter = 'A' - 1;
 	size_t done = 0;
 
-	for (Kept *item = kept.items; item < kept.items + kept.count; item++)
+	for (int i = 0; i < kept.count; i++)
 	{
+		Kept *item = &kept.items[i];
 		size_t start = item->text.data - sentence.data;
 		size_t end = start + item->text.size;
 

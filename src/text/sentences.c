@@ -79,7 +79,8 @@ last_word(Bytes text)
 	{
 		UChar32 character = previous_character(text, &next);
 		bool apostrophe = (character == '\'' || character == u'’') &&
-						  u_isalpha(last_character(slice(text, 0, next)));
+						  u_isalpha(last_character(slice(text, 0, next))) &&
+						  u_islower(first_character(slice(text, start, text.size)));
 
 		if (!u_isalnum(character) && !is_mark(character) && character != '.' && character != u'°' &&
 			!apostrophe)
@@ -187,7 +188,19 @@ continues(Bytes before, Bytes after, const char *language)
 
 	/* "Why?" she asked. */
 	return u_getIntPropertyValue(last, UCHAR_SENTENCE_BREAK) == U_SB_CLOSE &&
-		   u_islower(first_character(after));
+		   (u_islower(first_character(after)) || starts_with(after, ",") ||
+			starts_with(after, "."));
+}
+
+/* French puts a space before a closing quotation mark. In German the same mark opens. */
+static size_t
+closing_quote_size(Bytes rest)
+{
+	size_t size = strlen("»");
+
+	return starts_with(rest, "»") && !u_isalnum(first_character(slice(rest, size, rest.size)))
+			   ? size
+			   : 0;
 }
 
 /* How good a place to cut lies between two characters. */
@@ -334,8 +347,10 @@ split_line(Splitter *splitter, Bytes line)
 	breaks_start(splitter->breaks, line);
 	for (int32_t end; (end = ubrk_next(splitter->breaks)) != UBRK_DONE;)
 	{
+		end += (int32_t) closing_quote_size(slice(line, end, line.size));
+
 		Bytes sentence = trim_end(slice(line, start, end));
-		Bytes rest = slice(line, end, line.size);
+		Bytes rest = trim_start(slice(line, end, line.size));
 
 		check_cancel();
 		if (rest.size > 0 && continues(sentence, rest, splitter->language))

@@ -73,6 +73,9 @@ void sentencepiece_read(TokenDraft *draft, Bytes file, const char *name, TokenSe
 /* Returns the spelling of the unknown token, or NULL. */
 const char *tokenizer_json_read(TokenDraft *draft, const json_t *file, bool split_at_spaces);
 
+/* Fails unless it is a whole number. */
+int64_t json_id(const json_t *value);
+
 /* An object from spellings to ids. */
 void read_vocabulary(TokenDraft *draft, json_t *vocabulary, TokenSet *set);
 

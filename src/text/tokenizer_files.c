@@ -190,15 +190,19 @@ static void
 read_added_tokens(Files *files)
 {
 	TokenDraft *draft = files->draft;
+	json_t *listed = read_optional_json(files, "added_tokens.json");
 	const char *key;
 	const json_t *value;
 
-	json_object_foreach(read_optional_json(files, "added_tokens.json"), key, value)
-		if (json_integer_value(value) >= draft->tokens.count ||
-			(json_integer_value(value) > 0 &&
-			 draft->tokens.items[json_integer_value(value)].kind == TOKEN_ABSENT))
-			draft_add_token(draft, &draft->tokens, json_integer_value(value),
+	json_object_foreach(listed, key, value)
+	{
+		int64_t id = json_id(value);
+
+		/* The other files say more about the tokens that they have. */
+		if (id < 0 || id >= draft->tokens.count || draft->tokens.items[id].kind == TOKEN_ABSENT)
+			draft_add_token(draft, &draft->tokens, id,
 							(DraftToken){.spelling = string_bytes(key), .kind = TOKEN_ADDED});
+	}
 	json_object_foreach(config_get(files->config, "added_tokens_decoder"), key, value)
 	{
 		char *end;

@@ -18,7 +18,7 @@ json_bytes(const json_t *value, const char *what)
 	return (Bytes){json_string_value(value), json_string_length(value)};
 }
 
-static int64_t
+int64_t
 json_id(const json_t *value)
 {
 	if (!json_is_integer(value))

@@ -32,6 +32,9 @@ static const char *const cases[][3] = {
 	{"de", "Er wurde 25. Die Feier war 2024. Alle kamen.",
 	 "Er wurde 25.|Die Feier war 2024.|Alle kamen."},
 	{"fr", "M. Dupont est là. Mme. Roy aussi.", "M. Dupont est là.|Mme. Roy aussi."},
+	{"fr", "« Où ? », dit-il. « Ici. » Selon l'U.S. Navy.",
+	 "« Où ? », dit-il.|« Ici. »|Selon l'U.S. Navy."},
+	{"de", "Er ging. »Wohin?« Egal.", "Er ging.|»Wohin?«|Egal."},
 	{"zh", "你好。我很好！谢谢", "你好。|我很好！|谢谢"},
 	{"hi", "यह घर है। वह बड़ा है।", "यह घर है।|वह बड़ा है।"},
 };

@@ -194,6 +194,19 @@ check_without_tokenizer_json(void)
 }
 
 static void
+check_added_tokens_file(void)
+{
+	MemorySource *files = fixture_files("gpt2");
+
+	memory_source_add(files, "added_tokens.json", string_bytes("{\"<a>\": 440, \"<b>\": 442}"));
+	check(
+		are_ids(
+			tokenizer_encode(memory_source_tokenizer(files, arena), string_bytes("<b><a>"), arena),
+			config_get(config_parse(string_bytes("{\"ids\": [442, 440]}"), "ids", arena), "ids")),
+		"added_tokens.json adds tokens");
+}
+
+static void
 check_marian_options(void)
 {
 	MemorySource *files = fixture_files("marian");
@@ -291,6 +304,7 @@ main(void)
 	check_chat();
 	check_display();
 	check_without_tokenizer_json();
+	check_added_tokens_file();
 	check_marian_options();
 	for (int i = 0; i < COUNT_OF(bad_files); i++)
 		check_fails(use_bad_file, (void *) &bad_files[i], bad_files[i].kind, bad_files[i].message);
