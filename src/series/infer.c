@@ -23,8 +23,9 @@ typedef struct Evidence
 typedef struct Candidate
 {
 	Grid grid;
-	int astray; /* times that are not on a slot */
-	int skips;	/* times that are not in the slot after the one before */
+	int astray;		/* times that are not on a slot */
+	int skips;		/* times that are not in the slot after the one before */
+	int hour_skips; /* those that skip just one hour */
 } Candidate;
 
 typedef Grid (*GridFitter)(const Evidence *evidence, Zone *clock);
@@ -33,7 +34,7 @@ static Candidate
 assess(Grid grid, Times times, Arena *arena)
 {
 	if (grid.shape == GRID_NONE)
-		return (Candidate){grid, times.count, times.count};
+		return (Candidate){grid, times.count, times.count, 0};
 
 	ArenaMark mark = arena_mark(arena);
 	int64_t *slots = NEW(arena, int64_t, times.count);
@@ -45,7 +46,10 @@ assess(Grid grid, Times times, Arena *arena)
 	for (int i = 0; i < times.count; i++)
 	{
 		candidate.astray += llabs(errors[i]) > tolerance;
-		candidate.skips += i > 0 && slots[i] != slots[i - 1] + 1;
+		if (i == 0 || slots[i] == slots[i - 1] + 1)
+			continue;
+		candidate.skips++;
+		candidate.hour_skips += slots[i] - slots[i - 1] - 1 == ONE_HOUR / grid_spacing(&grid);
 	}
 	arena_release(arena, mark);
 	return candidate;
@@ -136,18 +140,22 @@ fit_sessions(const Evidence *evidence, Zone *clock)
 	Arena *arena = evidence->arena;
 	int64_t given = evidence->timing->frequency.span;
 	Times walls = on_the_wall(pattern_sample(evidence->times), clock, arena);
-	Grid grid = even_grid(find_spacing(walls, given, MEASURE_MICROSECONDS), NULL);
+	Spacing spacing = find_spacing(walls, given, MEASURE_MICROSECONDS);
+	Grid grid = even_grid(spacing, NULL);
 
 	if (grid.shape == GRID_EVEN)
 		grid = ONE_DAY % grid.step.span == 0 ? fit_openings(grid, walls, arena) : (Grid){0};
 
 	Candidate even = assess(grid, walls, arena);
 
-	if (even.astray && short_gap(walls) >= ONE_MINUTE)
+	if ((even.astray || spacing.jitters) && short_gap(walls) >= ONE_MINUTE)
 	{
 		Candidate uneven = assess(uneven_sessions(walls, arena), walls, arena);
 
-		if (fits_better(&uneven, &even) && (!given || uneven.grid.step.span == given))
+		/* Bars of 65 minutes pass for hourly ones with jitter. */
+		bool exact = uneven.grid.step.span != spacing.step && !fits_better(&even, &uneven);
+
+		if ((exact || fits_better(&uneven, &even)) && (!given || uneven.grid.step.span == given))
 			grid = uneven.grid;
 	}
 	grid.clock = clock;
@@ -254,9 +262,8 @@ fit_on_best_clock(const Evidence *evidence, Times compared, GridFitter fit)
 	Candidate first = assess(fit(evidence, own), compared, evidence->arena);
 	Candidate best = first;
 
-	/* Sessions that move may also have been taken for longer ones, with a gap on every day. */
-	bool gappy = first.grid.openings_a_day > 1 &&
-				 first.skips > GREATER(1, compared.count / first.grid.openings_a_day / 4);
+	/* Sessions that move may also have been taken for longer ones that often miss an hour. */
+	bool gappy = first.grid.openings_a_day > 1 && first.hour_skips > 0;
 
 	if (!first.astray && !gappy)
 		return first;

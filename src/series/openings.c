@@ -22,7 +22,7 @@
 
 /* Log-likelihood ratios. A weekend is closed so often that it needs less. */
 #define EVIDENCE 5.0
-#define WEEKEND_EVIDENCE 3.0
+#define WEEKEND_EVIDENCE 2.7
 
 typedef struct Position
 {
@@ -39,7 +39,8 @@ typedef struct Fold
 	int period;
 	int64_t step;
 	bool weekly;
-	double fill; /* the share of their chances that ordinary positions take */
+	int open_a_day; /* weekly only */
+	double fill;	/* the share of their chances that ordinary positions take */
 } Fold;
 
 /* Neighbouring rare positions. They count on past the period's end, and include closed ones. */
@@ -47,6 +48,7 @@ typedef struct Closure
 {
 	int first;
 	int last;
+	int count;
 	int width; /* with the closed positions on either side */
 	int seen;
 	int chances;
@@ -66,6 +68,12 @@ static Position *
 position_at(const Fold *fold, int64_t index)
 {
 	return &fold->positions[floor_mod(index, fold->period)];
+}
+
+static int
+weekday_at(const Fold *fold, int index)
+{
+	return index % fold->period / (fold->period / 7);
 }
 
 /* A whole period without rows says nothing about the pattern, so it is left out. */
@@ -107,8 +115,11 @@ mark_rare(Fold *fold)
 		Position *position = &fold->positions[i];
 		double expected = rate * position->chances;
 
-		position->rare = position->lately < 2 && (position->seen <= RARE * expected ||
-												  (position->seen == 1 && expected > 3));
+		/* One row in a few weeks is a stray on a Sunday, but three holidays on a Monday. */
+		bool stray = position->seen == 1 && expected > 3 &&
+					 (!fold->weekly || weekday_at(fold, i) >= SATURDAY);
+
+		position->rare = position->lately < 2 && (position->seen <= RARE * expected || stray);
 		if (position->rare && position->seen && !position->closed)
 		{
 			seen -= position->seen;
@@ -126,12 +137,6 @@ evidence_for(const Closure *closure, double fill)
 
 	return closure->chances *
 		   ((rate > 0 ? rate * log(rate / fill) : 0) + (1 - rate) * log((1 - rate) / (1 - fill)));
-}
-
-static int
-weekday_at(const Fold *fold, int index)
-{
-	return index % fold->period / (fold->period / 7);
 }
 
 static bool
@@ -158,16 +163,17 @@ is_believable(const Fold *fold, const Closure *closure)
 	bool sunday =
 		weekday_at(fold, closure->first) == SUNDAY && weekday_at(fold, closure->last) == SUNDAY;
 
-	return evidence > WEEKEND_EVIDENCE - sunday / 2.0 &&
-		   (closure->fewest_chances > 1 || sunday || width >= 2 * ONE_DAY - 2 * ONE_HOUR);
+	if (sunday || width >= 2 * ONE_DAY - 2 * ONE_HOUR)
+		return evidence > WEEKEND_EVIDENCE;
+	return closure->fewest_chances > 1 && evidence > EVIDENCE;
 }
 
 static void
 close_run(Fold *fold, const Closure *closure)
 {
 	/* Anything longer than a weekend may be a weekend and a holiday. */
-	bool long_weekend = fold->weekly && (closure->last - closure->first + 1) * fold->step >
-											2 * ONE_DAY + 4 * ONE_HOUR;
+	bool long_weekend =
+		fold->weekly && closure->count > 2 * fold->open_a_day + fold->open_a_day / 12;
 
 	for (int i = closure->first; i <= closure->last; i++)
 	{
@@ -203,6 +209,7 @@ close_rare_runs(Fold *fold)
 										 ? LESSER(closure.fewest_chances, position->chances)
 										 : position->chances;
 			closure.last = i;
+			closure.count++;
 			closure.width++;
 			closure.seen += position->seen;
 			closure.chances += position->chances;
@@ -271,15 +278,14 @@ fit_openings(Grid even, Times walls, Arena *arena)
 	int a_day = (int) (ONE_DAY / step);
 	Fold day = {NEW_ZEROED(arena, Position, a_day), a_day, step, .weekly = false};
 	Fold week = {NEW_ZEROED(arena, Position, 7 * (size_t) a_day), 7 * a_day, step, .weekly = true};
-	int open_a_day = 0;
 
 	find_closures(&day, slots);
 	for (int i = 0; i < a_day; i++)
-		open_a_day += !day.positions[i].closed;
+		week.open_a_day += !day.positions[i].closed;
 	for (int i = 0; i < week.period; i++)
 		week.positions[i].closed = day.positions[i % a_day].closed;
 	find_closures(&week, slots);
-	if (open_a_day < a_day)
+	if (day.positions[0].closed || day.positions[a_day - 1].closed)
 		close_unseen_weekend(&week);
 
 	int64_t *openings = NEW(arena, int64_t, week.period);
@@ -297,6 +303,6 @@ fit_openings(Grid even, Times walls, Arena *arena)
 		.origin = A_MONDAY,
 		.openings = openings,
 		.opening_count = count,
-		.openings_a_day = open_a_day,
+		.openings_a_day = week.open_a_day,
 	};
 }

@@ -4,9 +4,6 @@
 
 #include "series/fit.h"
 
-/* With this many times, even loose agreement with a grid is no accident. */
-#define MANY_TIMES 30
-
 /* Steps and phases that people choose, coarsest first. */
 static const int64_t clock_units[] = {ONE_HOUR,
 									  15 * ONE_MINUTE,
@@ -165,9 +162,20 @@ static int64_t
 round_origin(int64_t origin, int64_t step, int64_t spread, Measure measure)
 {
 	for (const int64_t *unit = units_of(measure); *unit; unit++)
-		if (step % *unit == 0 && llabs(residue(origin, *unit)) <= LESSER(4 * spread, step / 4))
+		if (step % *unit == 0 && llabs(residue(origin, *unit)) <= LESSER(8 * spread, step / 4))
 			return origin - residue(origin, *unit);
 	return origin;
+}
+
+/* The more times there are, the looser an agreement is still no accident. */
+static bool
+keeps_phase(Times times, int64_t origin, int64_t step)
+{
+	int count = times.count;
+
+	return count_within(times, origin, step, step / 7) >= count - count / 5 ||
+		   (count >= 10 && count_within(times, origin, step, step / 5) == count) ||
+		   (count >= 20 && count_within(times, origin, step, step / 4) >= count - count / 12);
 }
 
 Spacing
@@ -189,8 +197,7 @@ fit_phase(Times times, int64_t step, Measure measure)
 		origin = last;
 	else
 		origin = round_origin(origin, step, spread, measure);
-	if (count_within(times, origin, step, step / 10) < count - count / 5 &&
-		(count < MANY_TIMES || count_within(times, origin, step, step / 4) < count - count / 10))
+	if (!keeps_phase(times, origin, step))
 		return (Spacing){0};
 	return (Spacing){step, origin + round_div(last - origin, step) * step, spread > 0};
 }
