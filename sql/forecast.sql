@@ -36,14 +36,15 @@ SELECT symbol, t.medians = s.medians AND t.uppers = s.uppers AS arrays, t.median
 FROM by_table t JOIN by_arrays s USING (symbol) JOIN by_aggregate g USING (symbol) ORDER BY 1;
 
 -- A window equals the table function as of each row. Frames that are too short give NULL.
-SELECT count(*) FILTER (WHERE running IS NULL) AS too_short,
-       bool_and(running = (SELECT forecast FROM forecast('a', horizon => 1, as_of => day))) AS running,
-       bool_and(moving = (SELECT forecast(day, close) FROM (
+SET client_min_messages = error;
+SELECT count(*) AS windows, count(running) AS forecasts,
+       bool_and(running IS NOT DISTINCT FROM (SELECT forecast FROM forecast('a', horizon => 1, as_of => day))) AS running,
+       bool_and(moving IS NOT DISTINCT FROM (SELECT forecast(day, close) FROM (
            SELECT * FROM a WHERE a.day <= w.day ORDER BY day DESC LIMIT 20) frame)) AS moving
 FROM (SELECT day, forecast(day, close) OVER (ORDER BY day) AS running,
              forecast(day, close) OVER (ORDER BY day ROWS 19 PRECEDING) AS moving FROM a) w
-WHERE running IS NOT NULL AND day < '2024-03-01';
-SELECT forecast(day, close) OVER (ORDER BY day) FROM a LIMIT 1;
+WHERE day < '2024-03-01';
+RESET client_min_messages;
 SELECT forecast(day, close), forecast(day, close, 2) FROM a WHERE false;
 
 -- forecast_series keeps the type of the times, and takes parameters.

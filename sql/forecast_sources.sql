@@ -83,6 +83,7 @@ ALTER TABLE "My Shop".guarded ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON "My Shop".guarded USING (owner = current_user);
 GRANT USAGE ON SCHEMA "My Shop" TO regress_forecast_reader;
 GRANT SELECT (owner, t, open) ON "My Shop".guarded TO regress_forecast_reader;
+\set SHOW_CONTEXT never
 SET ROLE regress_forecast_reader;
 SELECT series, forecast FROM forecast('"My Shop".guarded', 't', 'open', 1, '{owner}');
 SELECT forecast(t, open) FROM "My Shop".guarded;

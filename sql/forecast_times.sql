@@ -15,7 +15,7 @@ CREATE TEMP VIEW months AS
 SELECT m, (m + interval '1 month -1 day') AS last FROM generate_series(timestamp '2015-01-01', '2024-12-01', '1 month') m;
 
 INSERT INTO truth(name, wall, absent)
-          SELECT 'every day', d, chance < 5 FROM days
+          SELECT 'every day', d, chance < 5 AND d <> '2024-03-03' FROM days
 UNION ALL SELECT 'sparse days', d, chance < 70 AND d <> '2024-03-03' FROM days
 UNION ALL SELECT 'weekdays', d, holiday FROM days WHERE weekday <= 5
 UNION ALL SELECT 'weekdays at 16:00', d + '16:00', holiday FROM days WHERE weekday <= 5
@@ -109,6 +109,10 @@ SELECT series, frequency, points, gaps, date_trunc('second', next_ts) AS next_ts
         ('jitter', i * 60 + hashint4(i) % 4000 / 1000.0), ('late', i * 300 + abs(hashint4(i)) % 6),
         ('drift', i * 60.4 + hashint4(i) % 100 / 1000.0), ('faster', least(i, 900) * 1800 + i * 1800)) v(name, seconds)
     WHERE i <> 500$$, id_cols => '{name}');
+-- What ran around the clock and now keeps office hours goes on keeping them.
+SELECT pattern, next_ts FROM forecast_inspect($$
+    SELECT t, 1 FROM generate_series(timestamp '2023-06-01', '2024-03-29 23:00', '1 hour') t
+    WHERE t < '2024-02-01' OR (extract(hour FROM t) BETWEEN 9 AND 17 AND extract(isodow FROM t) < 6)$$);
 -- Integer times have a step, and no timestamps.
 SELECT frequency, pattern, gaps FROM forecast_inspect('SELECT i, 1.0 FROM generate_series(-95, 100, 5) i WHERE i <> 0');
 SELECT step, ts, local_ts, status FROM forecast('SELECT i, 1.0 FROM generate_series(1, 9) i', horizon => 1);
@@ -124,7 +128,7 @@ SELECT series, status FROM forecast($$
         ('stray in the future', CASE i WHEN 8 THEN '2099-12-31' ELSE hour END),
         ('infinite', CASE i WHEN 8 THEN 'infinity' ELSE hour END),
         ('no times', NULL)) v(name, t)$$, horizon => 1, id_cols => '{name}');
-SELECT status FROM forecast('SELECT i * 1300000000000000000, 1.0 FROM generate_series(-3, 3) i');
+SELECT status FROM forecast('SELECT i * 100000000000000000, 1.0 FROM generate_series(30, 35) i');
 
 -- frequency and agg give what GROUP BY would, in the zone asked for.
 CREATE TEMP TABLE ticks AS
@@ -162,6 +166,7 @@ SELECT ts::date FROM forecast($$SELECT date '2020-01-01' + i * i, 1 FROM generat
     calendar => $$SELECT date '2020-01-01' + i * i FROM generate_series(1, 40) i$$);
 SELECT count(*), max(ts) FROM forecast('mondays_high', until => '2024-03-31', calendar => 'open_days');
 SELECT status FROM forecast('mondays_high', horizon => 200, calendar => 'open_days');
+\set SHOW_CONTEXT never
 SELECT * FROM forecast('mondays_high', calendar => 'days');
 SELECT * FROM forecast('mondays_high', calendar => 'SELECT current_date WHERE false');
 SELECT * FROM forecast('mondays_high', calendar => 'SELECT 1');

@@ -189,7 +189,7 @@ read_frequency(const Arguments *arguments)
 
 	const Interval *interval = DatumGetIntervalP(value);
 	double days = interval->day + (double) interval->time / ONE_DAY;
-	double years = interval->month / 12.0 + (fabs(days) + abs(interval->day / 2)) / 550;
+	double years = interval->month / 12.0 + Max(fabs((double) interval->day), days) / DAYS_PER_YEAR;
 
 	if (interval->month && (interval->day || interval->time))
 		REJECT(errmsg("frequency cannot mix months with days or hours"));

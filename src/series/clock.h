@@ -64,7 +64,7 @@ floor_div(int64_t value, int64_t divisor)
 static inline int64_t
 floor_mod(int64_t value, int64_t divisor)
 {
-	return value - floor_div(value, divisor) * divisor;
+	return value % divisor + (value % divisor < 0 ? divisor : 0);
 }
 
 static inline int64_t

@@ -7,6 +7,9 @@
 /* The spacing is judged on this many of the latest times, so that a change of it is followed. */
 #define SPACING_SAMPLE 64
 
+/* With longer steps, the slots around a time could overflow. */
+#define LONGEST_STEP (TIME_LIMIT / 16)
+
 typedef struct Times
 {
 	const int64_t *at;

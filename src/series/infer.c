@@ -8,7 +8,7 @@
 #include "series/fit.h"
 
 /* Grids are compared on this many times, to reach back to a change of the clocks. */
-#define COMPARED_TIMES 2048
+#define COMPARED_TIMES 8192
 
 /* Gaps this long are days, also when a clock change or a late job shortens them. */
 #define NEARLY_A_DAY (20 * ONE_HOUR)
@@ -65,7 +65,7 @@ static Grid
 even_grid(Spacing spacing, Zone *clock)
 {
 	return (Grid){
-		.shape = spacing.step ? GRID_EVEN : GRID_NONE,
+		.shape = spacing.step && spacing.step <= LONGEST_STEP ? GRID_EVEN : GRID_NONE,
 		.step.span = spacing.step,
 		.clock = clock,
 		.origin = spacing.origin,
@@ -284,6 +284,15 @@ fit_on_best_clock(const Evidence *evidence, Times compared, GridFitter fit)
 	return best;
 }
 
+static bool
+is_unbroken(Times times, int64_t step)
+{
+	for (int i = 1; i < times.count; i++)
+		if (times.at[i] - times.at[i - 1] != step)
+			return false;
+	return step != 0;
+}
+
 static Grid
 infer_timed_grid(const Evidence *evidence)
 {
@@ -307,13 +316,21 @@ infer_timed_grid(const Evidence *evidence)
 	}
 
 	Grid even = even_grid(find_spacing(times, given.span, MEASURE_MICROSECONDS), NULL);
-	Candidate absolute = assess(even, compared, evidence->arena);
 	bool wall_buckets = timing->agg && given.span > ONE_HOUR && ONE_DAY % given.span == 0;
 
-	if (in_days || (!absolute.astray && !absolute.skips && !wall_buckets))
+	if (in_days || (!wall_buckets && is_unbroken(compared, even.step.span)))
 		return even;
 
 	Candidate sessions = fit_on_best_clock(evidence, compared, fit_sessions);
+
+	/* What has lately begun to close is judged by its recent weeks. */
+	if (sessions.grid.shape == GRID_WEEKLY)
+	{
+		compared = pattern_sample(times);
+		sessions = assess(sessions.grid, compared, evidence->arena);
+	}
+
+	Candidate absolute = assess(even, compared, evidence->arena);
 
 	return wall_buckets || fits_better(&sessions, &absolute) ? sessions.grid : even;
 }
@@ -347,9 +364,9 @@ calendar_grid(const Evidence *evidence)
 	Times latest = latest_times(evidence->times, SPACING_SAMPLE);
 	Grid grid = {GRID_LISTED, .openings = calendar->times, .opening_count = calendar->count};
 
-	if (calendar->count < 2)
-		return (Grid){0};
 	grid.step.span = short_gap((Times){calendar->times, calendar->count});
+	if (grid.step.span == 0 || grid.step.span > LONGEST_STEP)
+		return (Grid){0};
 	if (calendar->whole_days)
 	{
 		grid.clock = timing->kind == TIME_INSTANT ? timing->zone : NULL;

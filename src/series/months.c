@@ -152,7 +152,8 @@ fit_months(Times days, int months, bool shifts, bool *plain)
 
 	*plain = search.matches == days.count && search.best.rule == MONTH_DAY;
 	return (Grid){
-		.shape = spacing.step ? GRID_MONTHS : GRID_NONE,
+		.shape =
+			spacing.step && spacing.step <= LONGEST_STEP / (31 * ONE_DAY) ? GRID_MONTHS : GRID_NONE,
 		.step.months = (int) spacing.step,
 		.first_month = spacing.origin,
 		.anchor = search.best,

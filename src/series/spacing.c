@@ -105,7 +105,9 @@ commonest(const int64_t *sorted, int count, int *occurrences)
 static int64_t
 residue(int64_t distance, int64_t step)
 {
-	return floor_mod(distance + step / 2, step) - step / 2;
+	int64_t past = floor_mod(distance, step);
+
+	return past < step - step / 2 ? past : past - step;
 }
 
 static int
