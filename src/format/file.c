@@ -18,12 +18,6 @@ close_descriptor(void *descriptor)
 	close((int) (intptr_t) descriptor);
 }
 
-static void
-write_to_file(Sink *sink, const void *data, size_t size)
-{
-	file_append((OpenFile *) sink, data, size);
-}
-
 OpenFile *
 file_adopt(int descriptor, const char *name, Arena *arena)
 {
@@ -31,11 +25,11 @@ file_adopt(int descriptor, const char *name, Arena *arena)
 
 	if (descriptor < 0)
 		fail(FAULT_IO, "could not open \"%s\": %m", name);
-	arena_defer(arena, close_descriptor, (void *) (intptr_t) descriptor); /* NOLINT */
+	arena_defer(arena, close_descriptor, (void *) (intptr_t) descriptor);
 	if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
 		fail(FAULT_ARGUMENT, "\"%s\" is not a regular file", name);
 
-	OpenFile file = {{write_to_file}, arena_printf(arena, "%s", name), descriptor, status.st_size};
+	OpenFile file = {arena_printf(arena, "%s", name), descriptor, status.st_size};
 
 	return arena_copy(arena, &file, 1, sizeof file);
 }

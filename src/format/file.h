@@ -6,7 +6,6 @@
 
 typedef struct OpenFile
 {
-	Sink sink;		  /* appends */
 	const char *name; /* for messages */
 	int descriptor;
 	uint64_t size;

@@ -22,6 +22,7 @@
 
 #define PACKED_SUFFIX ".packed"
 #define LOCK_POLL_MS 10
+#define HUGE_PAGE ((size_t) 2 << 20)
 
 static int cache_size_mb;
 
@@ -180,15 +181,46 @@ lock_for_building(const char *path, Arena *arena)
 	arena_defer(arena, remove_lock, lock_path);
 }
 
+/*
+ * Linux can cache a write of a whole, aligned huge page as one, and map it as one. That saves
+ * each new connection most of its page faults and page tables, and every call its TLB misses.
+ */
+typedef struct PageWriter
+{
+	Sink sink;
+	OpenFile *file;
+	char *page;
+	size_t used;
+} PageWriter;
+
+static void
+write_pages(Sink *sink, const void *data, size_t size)
+{
+	PageWriter *writer = (PageWriter *) sink;
+
+	for (size_t done = 0; done < size;)
+	{
+		size_t count = Min(size - done, HUGE_PAGE - writer->used);
+
+		memcpy(writer->page + writer->used, (const char *) data + done, count);
+		done += count;
+		writer->used = (writer->used + count) % HUGE_PAGE;
+		if (writer->used == 0)
+			file_append(writer->file, writer->page, HUGE_PAGE);
+	}
+}
+
 static OpenFile *
 build(const char *path, CacheFiller fill, void *argument, Arena *arena)
 {
 	cache_make_folder();
 
 	Draft draft = draft_create(path, arena);
+	PageWriter writer = {{write_pages}, draft.file, NEW(arena, char, HUGE_PAGE), 0};
 
 	fchmod(draft.file->descriptor, pg_file_create_mode);
-	fill(&draft.file->sink, argument, arena);
+	fill(&writer.sink, argument, arena);
+	file_append(draft.file, writer.page, writer.used);
 	make_room((int64) draft.file->size);
 
 	/* If the folder was deleted meanwhile, the open file still serves this backend. */

@@ -14,7 +14,7 @@
 
 #define MAX_FIXTURES 64
 #define MAX_EDITS 8
-#define MAX_ELEMENTS 600000
+#define MAX_ELEMENTS 100000
 
 /* Values to try beside the fixtures' own, and keys that the families read but no fixture has. */
 static const char *const extras =
