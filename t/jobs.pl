@@ -19,7 +19,8 @@ sql($node, <<~'SQL');
 	    RETURN NEW;
 	END $$;
 	CREATE TRIGGER wait_at_gate BEFORE INSERT ON live_forecasts FOR EACH ROW
-	WHEN (NEW.symbol = 'S3') EXECUTE FUNCTION wait_at_gate();
+	WHEN (NEW.symbol = 'S3' AND current_setting('transaction_isolation') = 'read committed')
+	EXECUTE FUNCTION wait_at_gate();
 	SQL
 
 # Returns, once the statements wait for this event, a function that gives their output.
