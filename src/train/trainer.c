@@ -19,6 +19,7 @@
 #include "train/product.h"
 #include "train/state.h"
 
+#define USUAL_LANES 4
 #define MAX_LANES 8
 #define SMALL_MODEL ((size_t) 4 << 20)
 
@@ -29,6 +30,8 @@
 #define LANE_ROWS 192
 #define SMALL_SHARD_ROWS 256
 #define LARGE_SHARD_ROWS 768
+#define LANE_CASES 8
+#define SHARD_CASES 32
 
 #define FINAL_RATE 0.02
 
@@ -236,6 +239,33 @@ trainer_set_deadline(Trainer *trainer, double deadline)
 	trainer->deadline = deadline;
 }
 
+/*
+ * Rows may overstate a case's share of the matrices, as they include a family's own arithmetic.
+ * So a lane and a shard have a least number of cases as well.
+ */
+static void
+divide_pass(Pass *pass, double rows, double largest)
+{
+	const Trainer *trainer = pass->trainer;
+	int lane_limit = most_lanes(&trainer->parameters);
+
+	while (pass->lanes < lane_limit && rows >= 2 * pass->lanes * LANE_ROWS &&
+		   pass->count >= 2 * pass->lanes * (pass->lanes < USUAL_LANES ? LANE_CASES : SHARD_CASES))
+		pass->lanes *= 2;
+	rows /= pass->lanes;
+
+	double usual = lane_limit > 1 ? fmin(rows / SMALL_SHARD_ROWS, (double) pass->count / pass->lanes / SHARD_CASES)
+								  : rows / LARGE_SHARD_ROWS;
+	double fitting = (double) trainer->options.memory / row_bytes(&trainer->parameters);
+
+	/* A shard may overrun its share by a case. */
+	double shards = fmax(round(usual), ceil(rows / fmax(fitting - largest, 1)));
+
+	pass->shards_per_lane = (int) fmax(1, fmin(shards, pass->count));
+	pass->lanes_at_once =
+		(int) fmax(1, fmin(trainer->options.threads, fitting / (rows / pass->shards_per_lane + largest)));
+}
+
 /* Prepares the cases that are not constant, and divides them. */
 static Pass
 plan_pass(Trainer *trainer, const ForecastCase *raw, int count)
@@ -243,7 +273,6 @@ plan_pass(Trainer *trainer, const ForecastCase *raw, int count)
 	ForecastCase *cases = NEW(trainer->arena, ForecastCase, count);
 	double *ends = NEW(trainer->arena, double, count);
 	Pass pass = {.trainer = trainer, .cases = cases, .ends = ends, .lanes = 1};
-	int lane_limit = most_lanes(&trainer->parameters);
 	double rows = 0;
 	double largest = 0;
 
@@ -262,20 +291,7 @@ plan_pass(Trainer *trainer, const ForecastCase *raw, int count)
 		largest = fmax(largest, work);
 		ends[pass.count++] = rows;
 	}
-	while (pass.lanes < lane_limit && rows >= 2 * pass.lanes * LANE_ROWS)
-		pass.lanes *= 2;
-
-	double fitting = (double) trainer->options.memory / row_bytes(&trainer->parameters);
-	double usual =
-		round(rows / pass.lanes / (lane_limit > 1 ? SMALL_SHARD_ROWS : LARGE_SHARD_ROWS));
-
-	/* A shard may overrun its share by a case. */
-	double shards = fmax(usual, ceil(rows / pass.lanes / fmax(fitting - largest, 1)));
-
-	pass.shards_per_lane = (int) fmax(1, fmin(shards, pass.count));
-	pass.lanes_at_once =
-		(int) fmax(1, fmin(trainer->options.threads,
-						   fitting / (rows / pass.lanes / pass.shards_per_lane + largest)));
+	divide_pass(&pass, rows, largest);
 	return pass;
 }
 
