@@ -14,6 +14,14 @@ like(sql($node, 'EXPLAIN SELECT translate_text(body) FROM notes'),
 unlike(sql($node, 'SET transformer.read_ahead = off; EXPLAIN SELECT translate_text(body) FROM notes'),
 	qr/ReadAhead/, 'unless that is turned off');
 
+is( sql($node, <<~'SQL'), "1\n2\n1", 'a cursor that loads the library can still move backwards');
+	BEGIN;
+	DECLARE walk CURSOR FOR SELECT id + 0 * length(translate_text(body)) FROM notes LIMIT 5;
+	FETCH 2 FROM walk;
+	FETCH BACKWARD 1 FROM walk;
+	COMMIT;
+	SQL
+
 # Another transaction changes three rows after the UPDATE has read them ahead.
 my $other = IPC::Run::start(
 	[ 'psql', '-XAtq', '-d', $node->connstr('postgres'), '-c', <<~'SQL' ]);

@@ -2,6 +2,7 @@
 #include "format/config.h"
 
 #include <math.h>
+#include <string.h>
 
 static void
 release_json(void *json)
@@ -9,12 +10,36 @@ release_json(void *json)
 	json_decref(json);
 }
 
+static void
+look_for_cancel(void *unused)
+{
+	(void) unused;
+	check_cancel();
+}
+
+/* A tokenizer takes long to parse. A cancel ends the input, so that Jansson frees what it made. */
+static size_t
+next_bytes(void *buffer, size_t size, void *argument)
+{
+	Bytes *rest = argument;
+	Fault fault;
+
+	size = LESSER(size, rest->size);
+	if (size == 0 || !attempt(look_for_cancel, NULL, &fault))
+		return 0;
+	memcpy(buffer, rest->data, size);
+	*rest = (Bytes){rest->data + size, rest->size - size};
+	return size;
+}
+
 json_t *
 config_parse(Bytes text, const char *name, Arena *arena)
 {
 	json_error_t error;
-	json_t *json = json_loadb(text.data, text.size, JSON_ALLOW_NUL, &error);
+	json_t *json = json_load_callback(next_bytes, &text, JSON_ALLOW_NUL, &error);
 
+	if (!json)
+		check_cancel();
 	if (!json)
 		fail(json_error_code(&error) == json_error_stack_overflow ? FAULT_LIMIT : FAULT_DATA,
 			 "%s is not valid JSON: %s, at line %d", name, error.text, error.line);

@@ -46,7 +46,12 @@ static const Passing passings[] = {
 	PASSING(SubqueryScanPath), PASSING(ModifyTablePath), PASSING(UpperUniquePath),
 };
 
+/* For the query during whose planning this library was loaded. */
+#define OPTIONS_UNKNOWN (-1)
+
 static bool enabled;
+static int planner_options = OPTIONS_UNKNOWN;
+static planner_hook_type next_planner;
 static create_upper_paths_hook_type next_upper_paths_hook;
 
 static Plan *
@@ -225,7 +230,8 @@ batch_parts(PlannerInfo *root, AppendPath *append, Demand demand)
 	return &append->path;
 }
 
-/* A scan or join that is in the right order already is given the final columns itself. */
+/* A part of a UNION ALL, or a scan or join that needs no sort, computes the final columns itself.
+ */
 static Path *
 batch_own_columns(PlannerInfo *root, Path *path, Demand demand)
 {
@@ -254,18 +260,40 @@ batch_path(PlannerInfo *root, Path *path, Demand demand)
 			return batch_through(root, path, passing, demand);
 	if (IsA(path, AppendPath))
 		return batch_parts(root, (AppendPath *) path, demand);
-	if (IsA(path, IndexPath) || IsA(path, NestPath) || IsA(path, MergePath))
+	if (IsA(path, Path) || IsA(path, IndexPath) || IsA(path, BitmapHeapPath) ||
+		IsA(path, NestPath) || IsA(path, MergePath))
 		return batch_own_columns(root, path, demand);
 	return path;
 }
 
-/*
- * A declared cursor may move backwards or be named in WHERE CURRENT OF. Hooks are not told of one,
- * but it is never planned for parallel workers, and usually for a fraction of its rows.
+static PlannedStmt *
+plan_noting_options(Query *query, const char *source, int options, ParamListInfo parameters)
+{
+	int outer_options = planner_options;
+	PlannedStmt *volatile planned = NULL;
+
+	planner_options = options;
+	PG_TRY();
+	{
+		planned = next_planner(query, source, options, parameters);
+	}
+	PG_FINALLY();
+	{
+		planner_options = outer_options;
+	}
+	PG_END_TRY();
+	return planned;
+}
+
+/* A declared cursor may move backwards or be named in WHERE CURRENT OF, which the scan cannot do.
  */
 static bool
 may_be_cursor(const PlannerInfo *root)
 {
+	if (planner_options != OPTIONS_UNKNOWN)
+		return planner_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL);
+
+	/* One is never planned for parallel workers, and usually for a fraction of its rows. */
 	return root->parse->commandType == CMD_SELECT && !root->glob->parallelModeOK &&
 		   (root->tuple_fraction > 0 || cursor_tuple_fraction >= 1);
 }
@@ -293,8 +321,8 @@ batch_final_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 }
 
 /*
- * The planner calls a function's support before it makes paths. That loads this library, so the
- * hook above is in time for a session's first query.
+ * The planner calls a function's support before it makes paths. That loads this library, so
+ * batch_final_paths() is in time for a session's first query.
  */
 PG_FUNCTION_INFO_V1(transformer_read_ahead_support);
 Datum
@@ -309,6 +337,8 @@ read_ahead_start(void)
 	DefineCustomBoolVariable("transformer.read_ahead",
 							 "Batches plain calls of translate_text and complete across rows.",
 							 NULL, &enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	next_planner = planner_hook ? planner_hook : standard_planner;
+	planner_hook = plan_noting_options;
 	next_upper_paths_hook = create_upper_paths_hook;
 	create_upper_paths_hook = batch_final_paths;
 	read_ahead_scan_start();

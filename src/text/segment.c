@@ -118,17 +118,22 @@ cut_by_scores(Segmenter *segmenter, Bytes word)
 {
 	segmenter->paths = arena_grow(segmenter->scratch, segmenter->paths, &segmenter->path_capacity,
 								  word.size + 1, sizeof(Path));
-	memset(segmenter->paths, 0, (word.size + 1) * sizeof(Path));
+	for (size_t place = 0; place <= word.size; place++)
+	{
+		check_cancel_sometimes(place + 1);
+		segmenter->paths[place] = (Path){0};
+	}
 	for (size_t start = 0, end = 0, round = 1; start < word.size; start = end, round++)
 	{
 		check_cancel_sometimes(round);
 		next_character(word, &end);
 		offer_paths_from(segmenter, word, start, end);
 	}
-	for (size_t end = word.size; end > 0; end -= segmenter->paths[end].last_size)
+	for (size_t end = word.size, round = 1; end > 0; end -= segmenter->paths[end].last_size)
 	{
 		const Path *path = &segmenter->paths[end];
 
+		check_cancel_sometimes(round++);
 		segmenter->places[end - path->last_size] = (Place){.piece = path->last_piece, .next = end};
 	}
 }
