@@ -25,9 +25,9 @@ SELECT regexp_count(pg_temp.path(:'svg', 'tf-ink-line'), '[ML]') AS history,
        regexp_count(pg_temp.path(:'svg', 'tf-accent-line'), '[ML]') AS median, :'svg' ~ '>90% band<' AS legend;
 SELECT pg_temp.labels(:'svg', 'middle') AS dates;
 
--- Hours are those of the time zone, and the line breaks at a gap.
+-- Hours are those of the time zone, and the line breaks at a gap of two.
 SELECT forecast_plot($$SELECT timestamptz '2024-06-01 00:00Z' + i * interval '1 hour', sin(i)
-                       FROM generate_series(0, 29) i WHERE i <> 20$$, timezone => 'Asia/Tokyo') AS svg \gset
+                       FROM generate_series(0, 29) i WHERE i NOT IN (10, 20, 21)$$, timezone => 'Asia/Tokyo') AS svg \gset
 SELECT pg_temp.labels(:'svg', 'middle') AS hours;
 SELECT regexp_count(pg_temp.path(:'svg', 'tf-ink-line'), 'M') AS pieces;
 

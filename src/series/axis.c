@@ -8,12 +8,9 @@
 #include <string.h>
 #include <time.h>
 
-#define SECOND INT64_C(1000000)
-#define MINUTE (60 * SECOND)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
+#include "series/clock.h"
+
 #define UNIX_TIME_OF_2000 946684800
-#define FIRST_MONDAY_OF_2000 (2 * DAY)
 #define VALUE_TICKS 6
 #define LABEL_GAP 3
 
@@ -24,15 +21,12 @@ typedef struct Spacing
 	int months;
 } Spacing;
 
-static const Spacing clock_spacings[] = {
-	{1, 0},			  {1000, 0},		{10000, 0},		  {100000, 0},	 {SECOND, 0},
-	{5 * SECOND, 0},  {15 * SECOND, 0}, {30 * SECOND, 0}, {MINUTE, 0},	 {5 * MINUTE, 0},
-	{15 * MINUTE, 0}, {30 * MINUTE, 0}, {HOUR, 0},		  {3 * HOUR, 0}, {6 * HOUR, 0},
-	{12 * HOUR, 0},	  {DAY, 0},			{2 * DAY, 0},	  {7 * DAY, 0},	 {14 * DAY, 0},
-	{0, 1},			  {0, 3},			{0, 6},			  {0, 12},		 {0, 2 * 12},
-	{0, 5 * 12},	  {0, 10 * 12},		{0, 20 * 12},	  {0, 50 * 12},	 {0, 200 * 12},
-	{0, 1000 * 12},	  {0, 10000 * 12},
-};
+static const int64_t clock_steps[] = {1,		  1000,			  10000,		   100000,
+									  ONE_SECOND, 5 * ONE_SECOND, 15 * ONE_SECOND, 30 * ONE_SECOND,
+									  ONE_MINUTE, 5 * ONE_MINUTE, 15 * ONE_MINUTE, 30 * ONE_MINUTE,
+									  ONE_HOUR,	  3 * ONE_HOUR,	  6 * ONE_HOUR,	   12 * ONE_HOUR,
+									  ONE_DAY,	  2 * ONE_DAY,	  ONE_WEEK,		   2 * ONE_WEEK};
+static const int month_steps[] = {1, 3, 6, 12, 24, 60, 120, 240, 600, 2400, 12000, 120000};
 
 ValueRange
 padded_range(ValueRange range)
@@ -84,31 +78,11 @@ value_axis(ValueRange range)
 }
 
 static int64_t
-floor_divide(int64_t value, int64_t divisor)
-{
-	return value / divisor - (value % divisor < 0);
-}
-
-static struct tm
-calendar_fields(int64_t clock)
-{
-	time_t seconds = floor_divide(clock, SECOND) + UNIX_TIME_OF_2000;
-	struct tm fields;
-
-	gmtime_r(&seconds, &fields);
-	return fields;
-}
-
-static int64_t
 period_of(int64_t time, Spacing spacing, bool is_clock)
 {
 	if (spacing.months)
-	{
-		struct tm fields = calendar_fields(time);
-
-		return floor_divide((fields.tm_year + INT64_C(1900)) * 12 + fields.tm_mon, spacing.months);
-	}
-	return floor_divide(is_clock ? time - FIRST_MONDAY_OF_2000 : time, spacing.units);
+		return floor_div(month_of_day(floor_div(time, ONE_DAY)), spacing.months);
+	return floor_div(is_clock ? time - A_MONDAY : time, spacing.units);
 }
 
 /* The first tick of each day carries the date. */
@@ -117,9 +91,9 @@ clock_format(Spacing spacing, bool is_midnight, bool is_new_day)
 {
 	if (spacing.months)
 		return spacing.months >= 12 ? "%Y" : "%Y-%m";
-	if (spacing.units >= DAY || is_midnight)
+	if (spacing.units >= ONE_DAY || is_midnight)
 		return "%Y-%m-%d";
-	if (spacing.units >= MINUTE)
+	if (spacing.units >= ONE_MINUTE)
 		return is_new_day ? "%Y-%m-%d %H:%M" : "%H:%M";
 	return is_new_day ? "%Y-%m-%d %H:%M:%S" : "%H:%M:%S";
 }
@@ -127,23 +101,26 @@ clock_format(Spacing spacing, bool is_midnight, bool is_new_day)
 static void
 label_clock(Tick *tick, int64_t clock, Spacing spacing, bool is_new_day)
 {
-	struct tm fields = calendar_fields(clock);
-	int fraction = (int) (clock - floor_divide(clock, SECOND) * SECOND);
-	const char *format = clock_format(spacing, clock % DAY == 0, is_new_day);
-	size_t size = strftime(tick->label, sizeof tick->label, format, &fields);
+	time_t seconds = floor_div(clock, ONE_SECOND) + UNIX_TIME_OF_2000;
+	struct tm fields;
+	int fraction = (int) floor_mod(clock, ONE_SECOND);
+	const char *format = clock_format(spacing, clock % ONE_DAY == 0, is_new_day);
+	size_t size = strftime(tick->label, sizeof tick->label, format, gmtime_r(&seconds, &fields));
 
-	if (fraction && !spacing.months && spacing.units < SECOND)
+	if (fraction && !spacing.months && spacing.units < ONE_SECOND)
 		snprintf(tick->label + size, sizeof tick->label - size, ".%0*d", fraction % 1000 ? 6 : 3,
 				 fraction % 1000 ? fraction : fraction / 1000);
 }
 
-/* False if the labels would crowd each other. */
+/* False if the labels would crowd each other. Closed hours and days may cost a few their place. */
 static bool
 place_ticks(Axis *axis, const int64_t *times, int count, bool is_clock, int columns,
 			Spacing spacing)
 {
 	int64_t labelled_day = INT64_MIN;
 	double free_from = -INFINITY;
+	bool may_skip = is_clock && !spacing.months && spacing.units < ONE_WEEK;
+	int skipped = 0;
 
 	axis->count = 0;
 	for (int i = 0; i < count; i++)
@@ -156,22 +133,26 @@ place_ticks(Axis *axis, const int64_t *times, int count, bool is_clock, int colu
 		if (axis->count == MAX_TICKS)
 			return false;
 
-		Tick *tick = &axis->ticks[axis->count++];
+		Tick *tick = &axis->ticks[axis->count];
 
 		tick->position = (double) i / GREATER(count - 1, 1);
 		if (is_clock)
-			label_clock(tick, times[i], spacing, floor_divide(times[i], DAY) != labelled_day);
+			label_clock(tick, times[i], spacing, floor_div(times[i], ONE_DAY) != labelled_day);
 		else
 			snprintf(tick->label, sizeof tick->label, "%" PRId64, times[i]);
-		labelled_day = floor_divide(times[i], DAY);
 
 		double half_width = (double) (strlen(tick->label) + LABEL_GAP) / 2;
 
 		if (tick->position * columns - half_width < free_from)
-			return false;
+		{
+			skipped++;
+			continue;
+		}
+		axis->count++;
+		labelled_day = floor_div(times[i], ONE_DAY);
 		free_from = tick->position * columns + half_width;
 	}
-	return true;
+	return skipped <= (may_skip ? axis->count / 3 : 0);
 }
 
 Axis
@@ -182,8 +163,12 @@ time_axis(const int64_t *times, int count, bool is_clock, int columns)
 
 	if (is_clock)
 	{
-		for (int i = 0; i < COUNT_OF(clock_spacings); i++)
-			if (place_ticks(&axis, times, count, true, columns, clock_spacings[i]))
+		for (int i = 0; i < COUNT_OF(clock_steps); i++)
+			if (place_ticks(&axis, times, count, true, columns, (Spacing){.units = clock_steps[i]}))
+				return axis;
+		for (int i = 0; i < COUNT_OF(month_steps); i++)
+			if (place_ticks(&axis, times, count, true, columns,
+							(Spacing){.months = month_steps[i]}))
 				return axis;
 		return (Axis){0};
 	}

@@ -109,21 +109,25 @@ draw_time_axis(TextBuffer *svg, const Frame *frame, const Panel *panel)
 	}
 }
 
-/* The line breaks at missing values, and a value between two of them is a dot. */
+static bool
+has_value(const Panel *panel, int step)
+{
+	return step >= 0 && step < panel->length && isfinite(panel->history[step]);
+}
+
+/* The line runs on over one missing value, such as a holiday. A value on its own is a dot. */
 static void
 draw_history(TextBuffer *svg, const Frame *frame, const Panel *panel)
 {
-	const double *values = panel->history;
-
 	buffer_printf(svg, "<path " HISTORY_STYLE " d=\"");
 	for (int i = 0; i < panel->length; i++)
 	{
-		bool starts = i == 0 || !isfinite(values[i - 1]);
-		bool ends = i == panel->length - 1 || !isfinite(values[i + 1]);
+		bool starts = !has_value(panel, i - 1) && !has_value(panel, i - 2);
+		bool ends = !has_value(panel, i + 1) && !has_value(panel, i + 2);
 
-		if (!isfinite(values[i]))
+		if (!has_value(panel, i))
 			continue;
-		append_point(svg, starts ? 'M' : 'L', frame, i, values[i]);
+		append_point(svg, starts ? 'M' : 'L', frame, i, panel->history[i]);
 		if (starts && ends)
 			buffer_printf(svg, "m-.6 0h1.2");
 	}
