@@ -164,8 +164,21 @@ subtest 'replaced and uncached under 20 connections' => sub {
 		qr{processed: 800/800}, 'every answer is right');
 };
 
-subtest 'a snapshot keeps its model' => sub {
+subtest 'a session gives up a deleted file for the one that others share' => sub {
+	my $mappings = q{SELECT regexp_count(m, 'packed\n'), regexp_count(m, 'packed .deleted') FROM pg_read_file('/proc/self/maps') m};
+
 	load_fixture($node, 'm', 'vanilla');
+	is(sql($node, <<~"SQL"), "$expected\n$expected\n0|1\n$expected\n\n$expected\n1|0", 'once there is one');
+		$forecast;
+		\\! rm -r $cache
+		$forecast; $mappings;
+		\\! psql -XAt "${\ $node->connstr('postgres') }" -c "$forecast"
+		SELECT pg_sleep(2.1);
+		$forecast; $mappings;
+		SQL
+};
+
+subtest 'a snapshot keeps its model' => sub {
 	my $reader = start_session('reader', 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM prices LIMIT 0');
 
 	await('reader', "state = 'idle in transaction' AND query ~ 'prices'");

@@ -29,7 +29,7 @@ file_adopt(int descriptor, const char *name, Arena *arena)
 	if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode))
 		fail(FAULT_ARGUMENT, "\"%s\" is not a regular file", name);
 
-	OpenFile file = {arena_printf(arena, "%s", name), descriptor, status.st_size};
+	OpenFile file = {arena_printf(arena, "%s", name), descriptor, status.st_size, status.st_ino};
 
 	return arena_copy(arena, &file, 1, sizeof file);
 }

@@ -9,6 +9,7 @@ typedef struct OpenFile
 	const char *name; /* for messages */
 	int descriptor;
 	uint64_t size;
+	uint64_t inode;
 } OpenFile;
 
 /* Takes over the result of open(), failing with errno if that is negative. */

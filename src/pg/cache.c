@@ -62,10 +62,18 @@ cache_path(const char *digest, Precision precision)
 					digest, precision == PRECISION_EXACT ? "exact" : "fast", PACK_VERSION);
 }
 
-bool
+void
 cache_touch(const char *path)
 {
-	return utimensat(AT_FDCWD, path, NULL, 0) == 0;
+	utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+uint64
+cache_file_inode(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 int64
@@ -266,6 +274,10 @@ cache_map(const OpenFile *file, Arena *arena)
 
 	if (address == MAP_FAILED)
 		fail(FAULT_IO, "could not map \"%s\": %m", file->name);
+#ifdef MADV_HUGEPAGE
+	/* Pages that were evicted come back as huge ones too. */
+	madvise(address, file->size, MADV_HUGEPAGE);
+#endif
 	return *mapping = (Bytes){address, file->size};
 }
 

@@ -27,8 +27,11 @@ OpenFile *cache_open(const char *path, CacheFiller fill, void *argument, Arena *
 /* Read-only, until the arena goes. */
 Bytes cache_map(const OpenFile *file, Arena *arena);
 
-/* Marks a file as recently used. False if it is gone. */
-bool cache_touch(const char *path);
+/* Marks a file as recently used. */
+void cache_touch(const char *path);
+
+/* Tells a file from one that was built again under its name. 0 if there is none. */
+uint64 cache_file_inode(const char *path);
 
 /* -1 if there is no such file. */
 int64 cache_file_size(const char *path);

@@ -44,6 +44,7 @@ typedef struct Mapping
 	LoadedModel loaded;
 	Precision precision;
 	const char *path;
+	uint64 inode;
 	View view; /* in which its rows were last seen */
 	TimestampTz checked;
 	dlist_head pins;
@@ -154,6 +155,8 @@ create_mapping(ModelRows *rows)
 	mapping->loaded.digest = MemoryContextStrdup(context, rows->digest);
 	mapping->precision = settings.precision;
 	mapping->path = MemoryContextStrdup(context, path);
+	mapping->inode = file->inode;
+	mapping->checked = GetCurrentTimestamp();
 	dlist_init(&mapping->pins);
 	MemoryContextSetIdentifier(context, mapping->loaded.name);
 	MemoryContextSetParent(context, TopMemoryContext);
@@ -177,11 +180,12 @@ static bool
 is_obsolete(Mapping *mapping, const Mapping *wanted)
 {
 	if (strcmp(mapping->loaded.name, wanted->loaded.name) == 0 &&
-		strcmp(mapping->loaded.digest, wanted->loaded.digest) != 0)
+		(mapping->precision == wanted->precision ||
+		 strcmp(mapping->loaded.digest, wanted->loaded.digest) != 0))
 		return true;
 	return TimestampDifferenceExceeds(mapping->view.statement, wanted->view.statement,
 									  FILE_CHECK_MS) &&
-		   file_check_is_due(mapping) && cache_file_size(mapping->path) < 0;
+		   file_check_is_due(mapping) && cache_file_inode(mapping->path) != mapping->inode;
 }
 
 static void
@@ -205,6 +209,22 @@ close_unwanted_mappings(const Mapping *wanted)
 	}
 }
 
+/*
+ * If its file was built again, the new one is what others share. If the file is only gone, the
+ * mapping stays in use: two models that do not fit the cache together would be packed in turns.
+ */
+static bool
+still_serves(Mapping *mapping, bool need_file)
+{
+	if (!need_file && !file_check_is_due(mapping))
+		return true;
+	cache_touch(mapping->path);
+
+	uint64 inode = cache_file_inode(mapping->path);
+
+	return inode == mapping->inode || (inode == 0 && !need_file);
+}
+
 static void
 name_model_in_error(void *name)
 {
@@ -219,7 +239,7 @@ map_rows(const char *name, bool need_file)
 	ErrorContextCallback callback = {error_context_stack, name_model_in_error, (void *) name};
 
 	error_context_stack = &callback;
-	if (!mapping || (need_file && !cache_touch(mapping->path)))
+	if (!mapping || !still_serves(mapping, need_file))
 		mapping = create_mapping(rows);
 	error_context_stack = callback.previous;
 	return mapping;
@@ -246,8 +266,6 @@ look_up(const char *name, const View *view, bool need_file)
 	PG_END_TRY();
 	mapping->view = *view;
 	dlist_move_head(&mappings, &mapping->link);
-	if (file_check_is_due(mapping))
-		cache_touch(mapping->path);
 	close_unwanted_mappings(mapping);
 	return mapping;
 }
