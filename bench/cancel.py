@@ -1,5 +1,6 @@
 """The time from a cancel to the stop, for each long call, on full-size models."""
 
+import re
 import tempfile
 import threading
 import time
@@ -50,7 +51,9 @@ def model_calls(writer: Path, folder: str) -> dict[str, str]:
 
 
 def main() -> None:
-    arguments = race.options(__doc__).parse_args()
+    parser = race.options(__doc__)
+    parser.add_argument("--only", default="", help="a pattern for the names of the calls to time")
+    arguments = parser.parse_args()
     connection = race.connect()
     connection.execute((Path(__file__).parents[1] / "test/long_calls.sql").read_text())
     connection.execute("""SELECT transformer.train('classic', 'points', 'n', 'value', 5, '{id}',
@@ -65,6 +68,8 @@ def main() -> None:
         calls |= model_calls(Path(folder, "writer"), folder)
         race.heading("From a cancel to the stop: the worst of several moments")
         for name, statement in calls.items():
+            if not re.search(arguments.only, name):
+                continue
             delays = FULL_DELAYS if arguments.full else DELAYS
             times = [stopping_time(connection, statement, delay) for delay in delays]
             race.report(name, 1000 * max(filter(None, times)), " ms", at_most=200)
