@@ -1,0 +1,103 @@
+"""CTranslate2 in int8, at whichever of its settings is fastest for the work on this machine.
+
+It reads its choice of library from the environment once, so each choice has a process of its own.
+It is given tokens and returns tokens: tokenizing is timed on our side only.
+"""
+
+import functools
+import multiprocessing
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+CONVERTED = Path("build/bench/ctranslate2")
+
+Tokens = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Setting:
+    environment: tuple[tuple[str, str], ...]
+    workers: int  # batches in parallel, which share the threads
+    threads: int
+    batch: int
+
+
+@dataclass(frozen=True)
+class Task:
+    folder: Path
+    is_translation: bool
+    inputs: Tokens
+    options: dict[str, object]
+
+
+def convert(checkpoint: Path) -> Path:
+    folder = CONVERTED / checkpoint.name
+    if not (folder / "model.bin").exists():
+        from ctranslate2.converters import TransformersConverter
+
+        TransformersConverter(str(checkpoint)).convert(str(folder), quantization="int8", force=True)
+    return folder
+
+
+def environments() -> list[tuple[tuple[str, str], ...]]:
+    libraries = [(("CT2_USE_MKL", "0"),), (("CT2_USE_MKL", "1"), ("CT2_PACKED_GEMM", "1"))]
+    if "avx512f" not in Path("/proc/cpuinfo").read_text():
+        return list(libraries)
+    return libraries + [(*library, ("CT2_FORCE_CPU_ISA", "AVX512")) for library in libraries]
+
+
+@functools.cache
+def process(environment: tuple[tuple[str, str], ...]) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), set_variables, (environment,))
+
+
+def set_variables(environment: tuple[tuple[str, str], ...]) -> None:
+    os.environ.update(environment)
+
+
+@functools.cache
+def engine(folder: Path, is_translation: bool, workers: int, threads: int) -> Any:
+    import ctranslate2
+
+    kind = ctranslate2.Translator if is_translation else ctranslate2.Generator
+    return kind(
+        str(folder), compute_type="int8", inter_threads=workers, intra_threads=threads // workers
+    )
+
+
+def run_here(task: Task, setting: Setting) -> Tokens:
+    model = engine(task.folder, task.is_translation, setting.workers, setting.threads)
+    options = task.options | {"max_batch_size": setting.batch}
+    if task.is_translation:
+        return [result.hypotheses[0] for result in model.translate_batch(task.inputs, **options)]
+    return [result.sequences[0] for result in model.generate_batch(task.inputs, **options)]
+
+
+def run(task: Task, setting: Setting) -> Tokens:
+    return process(setting.environment).submit(run_here, task, setting).result()
+
+
+def fastest(task: Task, threads: int, one_at_a_time: bool) -> tuple[Callable[[], Tokens], str]:
+    """The task as a contestant, and its setting in words. Tries one choice after another."""
+
+    @functools.cache
+    def seconds(setting: Setting) -> float:
+        run(replace(task, inputs=task.inputs[:1]), setting)
+        start = time.perf_counter()
+        run(task, setting)
+        return time.perf_counter() - start
+
+    count = len(task.inputs)
+    best = Setting((), 1, threads, 1 if one_at_a_time else min(32, count))
+    best = min((replace(best, environment=choice) for choice in environments()), key=seconds)
+    if not one_at_a_time:
+        layouts = {(1, min(batch, count)) for batch in (16, 32, 64)}
+        layouts |= {(threads, min(batch, -(-count // threads))) for batch in (16, 32, 64)}
+        best = min((replace(best, workers=w, batch=b) for w, b in sorted(layouts)), key=seconds)
+    variables = " ".join(f"{name}={value}" for name, value in best.environment)
+    return lambda: run(task, best), f"{variables}, {best.workers} workers, batches of {best.batch}"
