@@ -11,6 +11,7 @@ import statistics
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import ctranslate2_peer
 import llama_cpp_peer
@@ -31,7 +32,9 @@ class Heat:
 
 def llama_cpp(address: str, ids: list[list[int]], heat: Heat) -> list[str]:
     batches = [[one] for one in ids] if heat.one_at_a_time else [ids]
-    return [text for batch in batches for text in llama_cpp_peer.complete(address, batch, heat.tokens)]
+    return [
+        text for batch in batches for text in llama_cpp_peer.complete(address, batch, heat.tokens)
+    ]
 
 
 def faster_llama_cpp(
@@ -67,7 +70,9 @@ def run_heat(connection: psycopg.Connection, name: str, folder: Path, heat: Heat
     tokens = [tokenizer.convert_ids_to_tokens(one) for one in ids]
     options = {"max_length": heat.tokens, "include_prompt_in_result": False}
     task = ctranslate2_peer.Task(ctranslate2_peer.convert(folder), False, tokens, options)
-    call = "complete(body, %s, %s)" if heat.one_at_a_time else "complete_batch(body, %s, %s) OVER ()"
+    call = (
+        "complete(body, %s, %s)" if heat.one_at_a_time else "complete_batch(body, %s, %s) OVER ()"
+    )
     ours = race.query(connection, f"SELECT {call} FROM texts", name, heat.tokens)
     newstest.store(connection, heat.prompts)
 
@@ -77,7 +82,7 @@ def run_heat(connection: psycopg.Connection, name: str, folder: Path, heat: Heat
             contestants = {"ours": ours, "CTranslate2": peer}
             if shutil.which(llama_cpp_peer.PROGRAM):
                 contestants["llama.cpp"] = faster_llama_cpp(stack, folder, threads, ids, heat)
-            answers: dict[str, object] = {}
+            answers: dict[str, Any] = {}
             seconds = race.race(contestants, answers=answers)
         work = f"{call.split('(')[0]}, {len(ids)} prompts, {heat.tokens} tokens, {threads} threads"
         race.report_speedup(work, seconds, heat.target)
@@ -116,7 +121,12 @@ def main() -> None:
     connection.execute("SET transformer.read_ahead = off")
     for heat in (
         Heat(newstest.prompts(options.data, 64), 64 if options.full else 12, False, 2),
-        Heat(newstest.prompts(options.data, 32 if options.full else 2), 64 if options.full else 32, True, 1.2),
+        Heat(
+            newstest.prompts(options.data, 32 if options.full else 2),
+            64 if options.full else 32,
+            True,
+            1.2,
+        ),
     ):
         run_heat(connection, name, folder, heat)
 

@@ -53,7 +53,9 @@ def environments() -> list[tuple[tuple[str, str], ...]]:
 
 @functools.cache
 def process(environment: tuple[tuple[str, str], ...]) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), set_variables, (environment,))
+    return ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), set_variables, (environment,)
+    )
 
 
 def set_variables(environment: tuple[tuple[str, str], ...]) -> None:

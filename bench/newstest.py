@@ -11,7 +11,9 @@ PROMPT_WORDS = 12
 
 def sentence_pairs(data: Path | None, count: int | None) -> list[tuple[str, str]]:
     """English and German: `count` pairs spread evenly over the set, or all of it."""
-    with gzip.open(race.data_file(data, "newstest2014_en_de.tsv.gz"), "rt", encoding="utf8") as file:
+    with gzip.open(
+        race.data_file(data, "newstest2014_en_de.tsv.gz"), "rt", encoding="utf8"
+    ) as file:
         rows = [line.rstrip("\n").split("\t") for line in file][1:]
     count = min(count or len(rows), len(rows))
     return [(row[0], row[1]) for row in (rows[i * len(rows) // count] for i in range(count))]

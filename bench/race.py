@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import psycopg
 
@@ -88,14 +89,18 @@ def each_thread_count(connection: psycopg.Connection) -> Iterator[int]:
         yield threads
 
 
-def race(contestants: Mapping[str, Work], rounds: int = ROUNDS) -> dict[str, float]:
+def race(
+    contestants: Mapping[str, Work], rounds: int = ROUNDS, answers: dict[str, Any] | None = None
+) -> dict[str, float]:
     """Each contestant's median seconds. They take turns, after one turn each to warm up."""
     seconds: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(1 + rounds):
         for name, work in contestants.items():
             start = time.perf_counter()
-            work()
+            answer = work()
             seconds[name].append(time.perf_counter() - start)
+            if answers is not None:
+                answers[name] = answer
     return {name: statistics.median(times[1:]) for name, times in seconds.items()}
 
 

@@ -71,7 +71,9 @@ if __name__ == "__main__":
     connection = race.connect()
     if not options.repo and not (STAND_IN / "model.safetensors").exists():
         write_stand_in(STAND_IN, options.data)
-    repo, models = (options.repo, options.models) if options.repo else (STAND_IN.name, STAND_IN.parent)
+    repo, models = (
+        (options.repo, options.models) if options.repo else (STAND_IN.name, STAND_IN.parent)
+    )
     model = translation_race.Translator(
         race.load_model(connection, repo, models),
         race.checkpoint(repo, models),

@@ -3,6 +3,7 @@
 import argparse
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import ctranslate2_peer
 import newstest
@@ -57,7 +58,7 @@ def run_heat(
     for threads in race.each_thread_count(connection):
         ours = race.query(connection, statement, model.name, heat.beams, model.fixed_length)
         peer, setting = ctranslate2_peer.fastest(task, threads, one_at_a_time)
-        answers: dict[str, object] = {}
+        answers: dict[str, Any] = {}
         seconds = race.race({"ours": ours, "CTranslate2": peer}, answers=answers)
         work = f"{heat.function}, {len(pairs)} rows, {heat.beams} beams, {threads} threads"
         race.report_speedup(work, seconds, TARGET)
@@ -69,7 +70,9 @@ def run_heat(
             "ours": [text for (text,) in answers["ours"]],
             "CTranslate2": [tokenizer.convert_tokens_to_string(t) for t in answers["CTranslate2"]],
         }
-        scores = (f"{who} {sacrebleu.corpus_bleu(t, references).score:.1f}" for who, t in texts.items())
+        scores = (
+            f"{who} {sacrebleu.corpus_bleu(t, references).score:.1f}" for who, t in texts.items()
+        )
         print("    BLEU:", ", ".join(scores))
 
 

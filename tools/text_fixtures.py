@@ -15,8 +15,9 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import save_file
-from tokenizer_fixtures import CORPUS, FIXTURES
 from torch.nn.utils.rnn import pad_sequence
+
+from tokenizer_fixtures import CORPUS, FIXTURES
 
 PROMPTS = ["The cat eats the", "Hello", "Prices rise in the morning and fall in the evening."]
 
@@ -88,7 +89,7 @@ FAMILIES = {
     "t5": Fixture(t5_like(task_specific_params=T5_TASKS), T5_TOKENS),
     "flan_t5": Fixture(
         t5_like(feed_forward_proj="gated-gelu", tie_word_embeddings=False)
-| {"num_layers": 3, "num_decoder_layers": 2},
+        | {"num_layers": 3, "num_decoder_layers": 2},
         T5_TOKENS,
     ),
     "bart": Fixture(
