@@ -96,6 +96,7 @@ CREATE TABLE regress_orders (at text);
 SET timezone = 'UTC';
 SET search_path = pg_catalog;
 SELECT * FROM regress_jobs.run('it''s "odd"');
+SELECT * FROM regress_jobs.run('it''s "odd"');
 INSERT INTO public.regress_orders VALUES ('2024-02-11 17:00Z', 5);
 SELECT * FROM regress_jobs.run('it''s "odd"');
 INSERT INTO public.regress_orders VALUES ('2024-02-13 03:00Z', 4), ('2024-02-13 04:00Z', 5);
@@ -115,6 +116,14 @@ SELECT * FROM run('counts');
 SELECT "Site", "time", at, origin FROM counts_forecasts ORDER BY 1, 2;
 RESET enable_seqscan;
 
+-- Times with jitter are scored at the step that they are nearest to.
+CREATE TABLE pings AS
+SELECT timestamp '2024-01-01' + i * interval '1 hour' + i % 3 * interval '2 seconds' AS at, i AS n FROM generate_series(1, 50) i;
+SELECT transformer.schedule('pings', NULL, 'pings', horizon => 2);
+SELECT * FROM run('pings');
+INSERT INTO pings VALUES ('2024-01-03 02:59:57', 51), ('2024-01-03 04:00:03', 52);
+SELECT n, naive_mae FROM transformer.job_scores('pings');
+
 -- A job that cannot work is refused, and leaves nothing behind.
 SELECT transformer.schedule('bad', NULL, 'nowhere');
 SELECT transformer.schedule('bad', NULL, NULL);
@@ -122,6 +131,7 @@ SELECT transformer.schedule(NULL, NULL, 'prices');
 SELECT transformer.schedule('bad', NULL, 'DELETE FROM prices RETURNING *');
 SELECT transformer.schedule('bad', NULL, 'prices', value_col => 'clse');
 SELECT transformer.schedule('bad', NULL, 'prices', model => 'none');
+SELECT transformer.schedule('bad', NULL, 'prices');
 SELECT transformer.schedule('bad', NULL, 'prices', horizon => 0);
 SELECT transformer.schedule('bad', NULL, 'prices', keep => '-1 day');
 SELECT transformer.schedule('bad', NULL, 'prices', timezone => 'Mars');

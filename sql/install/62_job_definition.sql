@@ -57,6 +57,25 @@ END
 $$;
 COMMENT ON FUNCTION transformer.create_target IS 'Internal: creates the table for a job''s forecasts';
 
+CREATE FUNCTION transformer.dry_run(job transformer.jobs) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    run record;
+BEGIN
+    SELECT * INTO run FROM transformer.forecast_job(job, force => true, max_series => 100);
+
+    -- A source may still be empty or short, but more rows will not mend these.
+    IF run.series = 0 AND run.warning ~ 'duplicate time|no regular spacing' THEN
+        RAISE data_exception USING
+            MESSAGE = format('job "%s" would forecast nothing', job.name), DETAIL = run.warning;
+    END IF;
+    RAISE SQLSTATE 'TFDRY';
+EXCEPTION WHEN SQLSTATE 'TFDRY' THEN
+    NULL; -- what the run wrote is undone
+END
+$$;
+COMMENT ON FUNCTION transformer.dry_run IS 'Internal: tries a job on its first series';
+
 CREATE FUNCTION transformer.update_cron(job transformer.jobs) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -76,17 +95,19 @@ BEGIN
             HINT = format('Or pass NULL as cron, and have any scheduler run: %s', command);
     END IF;
 
-    -- pg_cron runs a command as the role that scheduled it. Only a superuser can have found a job
-    -- whose owner is gone, and only to remove it.
+    -- Only a superuser can have found a job whose owner is gone.
+    IF to_regrole(quote_ident(job.owner)) IS NULL THEN
+        DELETE FROM cron.job WHERE jobname = entry AND username = job.owner;
+        RETURN;
+    END IF;
+
+    -- An entry runs as the role that made it. One that was restored may name another port or database.
+    PERFORM FROM transformer.run_as_owner(job, format(
+        'SELECT cron.unschedule(jobid) FROM cron.job WHERE jobname = %L AND username = current_user',
+        entry)) AS (removed boolean);
     IF job.cron IS NOT NULL THEN
         PERFORM FROM transformer.run_as_owner(job, format(
             'SELECT cron.schedule(%L::text, $1.cron, %L::text)', entry, command)) AS (id bigint);
-    ELSIF to_regrole(quote_ident(job.owner)) IS NULL THEN
-        DELETE FROM cron.job WHERE jobname = entry AND username = job.owner;
-    ELSE
-        PERFORM FROM transformer.run_as_owner(job, format(
-            'SELECT cron.unschedule(jobid) FROM cron.job
-            WHERE jobname = %L AND username = current_user', entry)) AS (removed boolean);
     END IF;
 END
 $$;
@@ -98,7 +119,6 @@ COMMENT ON FUNCTION transformer.update_cron IS
 CREATE FUNCTION transformer.define_job(job transformer.jobs, existing regclass, home name)
 RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    series_tried CONSTANT int := 100;
     parts text[] := coalesce(parse_ident(job.target), ARRAY[job.name || '_forecasts']);
     earlier transformer.jobs;
 BEGIN
@@ -129,13 +149,7 @@ BEGIN
     IF to_regclass(job.target) IS NULL THEN
         PERFORM transformer.create_target(job);
     END IF;
-
-    BEGIN
-        PERFORM transformer.forecast_job(job, force => true, max_series => series_tried);
-        RAISE SQLSTATE 'TFDRY';
-    EXCEPTION WHEN SQLSTATE 'TFDRY' THEN
-        NULL; -- the dry run is undone
-    END;
+    PERFORM transformer.dry_run(job);
 
     INSERT INTO transformer.jobs SELECT job.*;
     IF job.cron IS NOT NULL OR earlier.cron IS NOT NULL THEN

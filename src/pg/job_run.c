@@ -133,6 +133,9 @@ store_forecast(const Forecast *forecast, void *state)
 static bool
 is_up_to_date(const JobRun *run, const KeyedSeries *series)
 {
+	/* A source without ids is a series even when it gives no rows, because none has changed. */
+	if (series->rows.rows_read == 0)
+		return true;
 	if (run->force || series->rows.unusable_time || series->rows.latest_time <= -TIME_LIMIT)
 		return false;
 
