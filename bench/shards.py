@@ -23,7 +23,8 @@ def create_cluster(coordinator: psycopg.Connection, shards: int, series: int) ->
         coordinator.execute(f"""
             CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw OPTIONS (
                 host '{host}', port '{port}', dbname '{name}', extensions 'transformer',
-                async_capable 'true', fetch_size '10000', options '-c transformer.threads=1');
+                async_capable 'true', fdw_tuple_cost '100', fetch_size '10000',
+                options '-c transformer.threads=1');
             CREATE USER MAPPING FOR CURRENT_USER SERVER {name};
             CREATE FOREIGN TABLE {name} PARTITION OF {table}
                 FOR VALUES WITH (MODULUS {shards}, REMAINDER {n})

@@ -42,7 +42,7 @@ deb: all
 	rm -rf build/deb
 	$(MAKE) -s install DESTDIR='$(CURDIR)/$(DEB_ROOT)'
 	mkdir -p $(DEB_ROOT)/DEBIAN $(DEB_DOCS)
-	cp -r README.md CHANGELOG.md docs $(DEB_DOCS)
+	cp -r *.md docs $(DEB_DOCS)
 	cp LICENSE $(DEB_DOCS)/copyright
 	strip --strip-unneeded $(DEB_ROOT)$(pkglibdir)/$(shlib)
 	chmod -R u=rwX,go=rX $(DEB_ROOT)

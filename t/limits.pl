@@ -15,6 +15,10 @@ like(sql_error($node, "SELECT length(repeat(body, 30000000)) FROM reviews"), qr/
 
 my $prices = q{'prices', 'day', 'close', id_cols => '{symbol}'};
 my $gpt2 = fixture('gpt2');
+my $huge = PostgreSQL::Test::Utils::tempdir;
+
+system_or_bail('cp', "$gpt2/config.json", $huge);
+system_or_bail('truncate', '--size=65G', "$huge/model.safetensors");
 
 # The checkpoint of gpt2, with one file's contents given by an expression.
 sub checkpoint_with
@@ -84,6 +88,7 @@ my @refusals = (
 	[ checkpoint_with('config.json', "repeat(' ', (4 << 20) + 1)::bytea"), '4 MB' ],
 	[ checkpoint_with('vocab.json', "repeat(' ', (64 << 20) + 1)::bytea"), '64 MB' ],
 	[ checkpoint_with('config.json', "repeat('[', 2049)::bytea"), 'depth' ],
+	[ "transformer.load_model('bad', '$huge')", '64 GB|65536 MB' ],
 	[ tensors("repeat(' ', (8 << 20) + 1)"), 'header' ],
 	[ tensors("SELECT json_object_agg(n, json $empty)::text FROM generate_series(0, 50000) n"), 50000 ],
 	[ tensors(q{'{"a": {"dtype": "F32", "shape": [0, 1, 1, 1, 1, 1, 1, 1, 1], "data_offsets": [0, 0]}}'}), 8 ],

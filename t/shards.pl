@@ -16,7 +16,7 @@ for my $n (0, 1)
 	sql($coordinator, <<~"SQL");
 		CREATE SERVER shard$n FOREIGN DATA WRAPPER postgres_fdw
 		    OPTIONS (host '$host', port '$port', dbname 'postgres',
-		             extensions 'transformer', async_capable 'true', fetch_size '10000', batch_size '1000');
+		             extensions 'transformer', async_capable 'true', fdw_tuple_cost '100', batch_size '1000');
 		CREATE USER MAPPING FOR CURRENT_USER SERVER shard$n;
 		CREATE FOREIGN TABLE prices$n PARTITION OF prices FOR VALUES WITH (MODULUS 2, REMAINDER $n)
 		    SERVER shard$n OPTIONS (table_name 'prices');
@@ -31,8 +31,6 @@ sql($coordinator, <<~'SQL');
 	FROM generate_series(1, 12) s, generate_series(0, 119) d, LATERAL (SELECT date '2024-01-01' + d AS day) t
 	WHERE d % 7 < 5;
 	INSERT INTO prices SELECT * FROM whole;
-	ANALYZE;
-	ANALYZE prices;
 	SQL
 
 sub query { return "SELECT symbol, forecast($_[1]) FROM $_[0] GROUP BY symbol" }
@@ -51,6 +49,9 @@ sub forecasting_shards
 
 	return scalar(() = $plan =~ /Async Foreign Scan\n.*\n.*\n *Remote SQL: SELECT symbol, public\.forecast\(.*GROUP BY 1/g);
 }
+
+is(forecasting_shards('day, close'), 2, 'forecasts run on the shards even without statistics');
+sql($coordinator, 'ANALYZE prices');
 
 my $classic = q{jsonb '{"model": "classic"}'};
 
