@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write a tiny checkpoint with nearly random weights for each text family, into test/fixtures/<family>/.
+"""Write a tiny, nearly random checkpoint of each text family into test/fixtures/<family>/.
 
 Beside it goes expected.json: what transformers makes of it in float32. Run
 tools/tokenizer_fixtures.py first; folders without tokenizer files are tested on token ids alone.
