@@ -20,7 +20,7 @@
 #define ROUNDED " stroke-linejoin=\"round\" stroke-linecap=\"round\""
 #define HISTORY_STYLE SVG_STROKE_INK " stroke-width=\"1.3\"" ROUNDED
 #define MEDIAN_STYLE SVG_STROKE_ACCENT " stroke-width=\"2\"" ROUNDED
-#define BAND_STYLE SVG_FILL_ACCENT " fill-opacity=\"0.22\""
+#define BAND_STYLE SVG_FILL_ACCENT " fill-opacity=\"0.28\""
 
 /* Where a panel's steps and values fall. */
 typedef struct Frame
