@@ -1,6 +1,7 @@
 """A backtest of 250 origins against 250 plain forecasts of the same context."""
 
 import psycopg
+
 import race
 
 ORIGINS = 250

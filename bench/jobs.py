@@ -5,11 +5,13 @@ import statistics
 import time
 
 import psycopg
+
 import race
 
 ROWS = 500
 ADD_DAYS = """INSERT INTO job_bench.sales
-    SELECT s, date '2023-01-01' + d, 50 + s %% 7 + 9 * sin(2 * pi() * d / 7) + sin(d::float8 * d + s)
+    SELECT s, date '2023-01-01' + d,
+           50 + s %% 7 + 9 * sin(2 * pi() * d / 7) + sin(d::float8 * d + s)
     FROM generate_series(%s::int, %s::int) d, generate_series(1, %s::int, %s::int) s ORDER BY d"""
 
 

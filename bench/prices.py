@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psycopg
+
 import race
 
 GUIDE = Path(__file__).parent.parent / "docs" / "prices.md"

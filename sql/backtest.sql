@@ -101,6 +101,17 @@ WHERE origin <= '2024-06-01';
 SELECT * FROM backtest('sales', id_cols => '{shop}', as_of => '2024-05-01')
 EXCEPT SELECT * FROM backtest($$SELECT * FROM sales WHERE day <= '2024-05-01'$$, id_cols => '{shop}');
 
+-- Past covariates stop at each origin: their later values change only later forecasts.
+\set fixture chronos2
+\i test/load_fixture.psql
+SELECT * FROM pg_temp.equals_as_of('offers', $$value_col => 'sold', past_cols => '{offer}', model => 'chronos2'$$);
+SELECT local_origin, bool_and(a.forecast = b.forecast) AS equal
+FROM backtest_points('offers', 'day', 'sold', 5, NULL, 'chronos2', 3, past_cols => '{offer}') a
+JOIN backtest_points($$SELECT day, sold, CASE WHEN day > '2024-05-20' THEN 9 ELSE offer END AS offer FROM offers$$,
+                     'day', 'sold', 5, NULL, 'chronos2', 3, past_cols => '{offer}') b USING (local_origin, step)
+GROUP BY 1 ORDER BY 1;
+SELECT transformer.drop_model('chronos2');
+
 -- A change of unit changes only the scores that have one.
 SELECT unit, abs(b.mae / unit / s.mae - 1) < 0.02 AS mae, abs(b.rmse / unit / s.rmse - 1) < 0.02 AS rmse,
        abs(b.mase / s.mase - 1) < 0.02 AS mase

@@ -1,9 +1,9 @@
-# Runs of a job that overlap, are cancelled, or die with the server.
+# Runs of a job that overlap, are cancelled, or die with the server; and copies of a job.
 use TransformerTest;
 use Test::More;
 use IPC::Run;
 
-my $node = start_node('jobs');
+my $node = start_node('jobs', init => { allows_streaming => 'logical' });
 my $run = "SELECT status, series FROM transformer.run_job('live')";
 my $state = 'SELECT count(*), (SELECT count(*) FROM transformer.job_runs) FROM live_forecasts';
 
@@ -59,5 +59,30 @@ sql($node, 'INSERT INTO gate DEFAULT VALUES');
 is($first->(), 'ok|1', 'one series has changed');
 like($second->(), qr/failed\|0$/, 'a run whose snapshot cannot see that is recorded as failed');
 is(sql($node, $state), '15|4', 'and adds no duplicates');
+
+# The owner of a database can dump it, with the jobs of other roles.
+sql($node, <<~'SQL');
+	CREATE ROLE keeper LOGIN;
+	ALTER DATABASE postgres OWNER TO keeper;
+	GRANT SELECT ON ALL TABLES IN SCHEMA public TO keeper;
+	SQL
+$node->command_like([ 'pg_dump', '--username=keeper', 'postgres' ],
+	qr/^live\t.*\tpublic\.live_forecasts\t/m, 'a dump needs no superuser');
+
+my $subscriber = start_node('subscriber');
+my $address = $node->connstr('postgres') =~ s/'/''/gr;
+
+create_prices($subscriber);
+sql($node, 'CREATE PUBLICATION jobs FOR TABLE live_forecasts, transformer.job_definitions, transformer.job_history');
+sql($subscriber, <<~"SQL");
+	SELECT transformer.schedule('live', NULL, 'prices', id_cols => '{symbol}');
+	SELECT transformer.unschedule('live');
+	CREATE SUBSCRIPTION jobs CONNECTION '$address' PUBLICATION jobs;
+	SQL
+$subscriber->wait_for_subscription_sync;
+like(sql_error($subscriber, $run), qr/55000: job "live" cannot run here/, 'a subscriber does not run a job');
+is(sql($subscriber, $state), '15|4', 'it has only what the publisher sent');
+sql($subscriber, 'DROP SUBSCRIPTION jobs');
+is(sql($subscriber, $run), 'ok|0', 'until it takes over');
 
 done_testing();

@@ -175,9 +175,9 @@ RETURN transformer.define_job(
         transformer.qualified_source(calendar, 'calendar'),
         coalesce(timezone, pg_catalog.current_setting('TimeZone')),
         context, min_value, max_value, past_cols, known_cols,
-        transformer.column_list('pg_catalog'::text || ARRAY(
+        pg_catalog.concat_ws(', ', 'pg_catalog', transformer.column_list(ARRAY(
             SELECT listed::text FROM pg_catalog.unnest(pg_catalog.current_schemas(false)) listed
-            WHERE listed NOT LIKE 'pg\_%') || 'pg_temp'::text))::transformer.jobs,
+            WHERE NOT pg_catalog.starts_with(listed::text, 'pg_'))), 'pg_temp'))::transformer.jobs,
     pg_catalog.to_regclass(target), pg_catalog.current_schema());
 COMMENT ON FUNCTION transformer.schedule IS
     'Defines or redefines a job that keeps a table of forecasts up to date; returns that table';
