@@ -8,15 +8,15 @@ import functools
 import os
 import shutil
 import statistics
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psycopg
+
 import ctranslate2_peer
 import llama_cpp_peer
 import newstest
-import psycopg
 import race
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -46,19 +46,13 @@ def faster_llama_cpp(
         slots = 1 if heat.one_at_a_time else len(ids)
         server = llama_cpp_peer.server(llama_cpp_peer.convert(folder), threads, slots, flash)
         work = functools.partial(llama_cpp, stack.enter_context(server), ids, heat)
-        choices[seconds_of(work)] = work
+        choices[race.seconds_of(work)] = work
     return choices[min(choices)]
-
-
-def seconds_of(work: race.Work) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def agreement(texts: list[str], exact: list[str]) -> float:
     """The share of the float32 text that comes before the first difference."""
-    shared = (os.path.commonprefix(pair) for pair in zip(texts, exact, strict=True))
+    shared = (os.path.commonprefix(pair) for pair in zip(texts, exact, strict=True))  # noqa: RUF071
     return sum(map(len, shared)) / sum(map(len, exact))
 
 
@@ -102,7 +96,7 @@ def first_call(name: str) -> None:
     for _ in range(2 * race.ROUNDS - 1):
         with psycopg.connect(autocommit=True) as fresh:
             call = race.query(fresh, "SELECT complete('The cat eats the', %s, 2)", name)
-            extra.append(seconds_of(call) - statistics.median(seconds_of(call) for _ in range(3)))
+            extra.append(race.seconds_of(call) - statistics.median(race.seconds_of(call) for _ in range(3)))
     work = "first call on a new connection, over a warm one"
     race.report(work, statistics.median(extra) * 1000, " ms", at_most=20)
 

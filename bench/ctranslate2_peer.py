@@ -7,12 +7,13 @@ It is given tokens and returns tokens: tokenizing is timed on our side only.
 import functools
 import multiprocessing
 import os
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import race
 
 CONVERTED = Path("build/bench/ctranslate2")
 
@@ -87,16 +88,23 @@ def run(task: Task, setting: Setting) -> Tokens:
 def fastest(task: Task, threads: int, one_at_a_time: bool) -> tuple[Callable[[], Tokens], str]:
     """The task as a contestant, and its setting in words. Tries one choice after another."""
 
+    limit = "max_decoding_length" if task.is_translation else "max_length"
+    brief = replace(task, inputs=task.inputs[:1], options=task.options | {limit: 2})
+    brief.options.pop("min_decoding_length", None)
+
     @functools.cache
-    def seconds(setting: Setting) -> float:
-        run(replace(task, inputs=task.inputs[:1]), setting)
-        start = time.perf_counter()
-        run(task, setting)
-        return time.perf_counter() - start
+    def seconds(setting: Setting, work: str = "whole") -> float:
+        run(brief, setting)
+        return race.seconds_of(lambda: run(task if work == "whole" else brief, setting))
 
     count = len(task.inputs)
     best = Setting((), 1, threads, 1 if one_at_a_time else min(32, count))
-    best = min((replace(best, environment=choice) for choice in environments()), key=seconds)
+
+    # A library without kernels for this processor would take minutes over the whole task.
+    choices = [replace(best, environment=choice) for choice in environments()]
+    hopeless = 3 * min(seconds(choice, "brief") for choice in choices)
+    choices = [choice for choice in choices if seconds(choice, "brief") < hopeless]
+    best = min(choices, key=seconds) if len(choices) > 1 else choices[0]
     if not one_at_a_time:
         layouts = {(1, min(batch, count)) for batch in (16, 32, 64)}
         layouts |= {(threads, min(batch, -(-count // threads))) for batch in (16, 32, 64)}

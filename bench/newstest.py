@@ -4,6 +4,7 @@ import gzip
 from pathlib import Path
 
 import psycopg
+
 import race
 
 PROMPT_WORDS = 12

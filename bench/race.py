@@ -89,6 +89,12 @@ def each_thread_count(connection: psycopg.Connection) -> Iterator[int]:
         yield threads
 
 
+def seconds_of(work: Work) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
 def race(
     contestants: Mapping[str, Work], rounds: int = ROUNDS, answers: dict[str, Any] | None = None
 ) -> dict[str, float]:

@@ -130,8 +130,8 @@ def check_independence(subject: Subject, texts: list[str]) -> None:
 def check_sampling(subject: Subject, draws: int) -> None:
     """For a model whose generation settings change no probability."""
     rows = subject.connection.execute(
-        """WITH drawn AS (SELECT complete_batch('The', %(model)s, 1, 1, seed => seed) OVER () AS token
-                          FROM generate_series(1, %(draws)s) seed)
+        """WITH drawn(token) AS (SELECT complete_batch('The', %(model)s, 1, 1, seed => n) OVER ()
+                                 FROM generate_series(1, %(draws)s) n)
            SELECT probability * %(draws)s, (SELECT count(*) FROM drawn WHERE token = next.token)
            FROM next_tokens('The', %(model)s, 10) next""",
         {"model": subject.name, "draws": draws},

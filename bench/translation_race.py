@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psycopg
+
 import ctranslate2_peer
 import newstest
-import psycopg
 import race
 
 TARGET = 2

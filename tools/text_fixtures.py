@@ -125,6 +125,7 @@ FAMILIES = {
         {"bos_token_id": 0, "eos_token_id": [2, 0], "repetition_penalty": 1.1},
         torch.bfloat16,
     ),
+    "qwen3": Fixture(llama_like("qwen3", 200, head_dim=16), {"eos_token_id": 2}, torch.bfloat16),
 }
 
 # Each is tried on top of every checkpoint's own settings.

@@ -75,6 +75,6 @@ const char *first_present(Weights *weights, const char *const *names);
 Activation activation_named(const char *name);
 
 extern const Family t5_family, marian_family, bart_family, m2m100_family, gpt2_family, llama_family,
-	qwen2_family;
+	qwen2_family, qwen3_family;
 
 #endif

@@ -1,4 +1,4 @@
-/* Llama, SmolLM2 and Qwen2: rotary positions, RMS norms, grouped keys and a gated feed-forward. */
+/* Llama, SmolLM2 and Qwen: rotary positions, RMS norms, grouped keys and a gated feed-forward. */
 #include <math.h>
 #include <string.h>
 
@@ -118,6 +118,11 @@ llama_describe(Model *model, Weights *weights)
 	LanguageModel *language = NEW_ZEROED(weights_arena(weights), LanguageModel, 1);
 	int tokens = config_int(config, "vocab_size", REQUIRED, 1, MAX_VOCABULARY);
 
+	if (has_model_type(config, "qwen3"))
+	{
+		names.self.query_norm = "self_attn.q_norm.";
+		names.self.key_norm = "self_attn.k_norm.";
+	}
 	language->decoder.tokens = weights_embedding(weights, embedding, tokens, shape.width);
 	language->decoder.token_scale = 1;
 	language->decoder.max_length = llama_max_length(config);
@@ -138,5 +143,12 @@ qwen2_matches(const json_t *config)
 	return has_model_type(config, "qwen2");
 }
 
+static bool
+qwen3_matches(const json_t *config)
+{
+	return has_model_type(config, "qwen3");
+}
+
 const Family llama_family = {"llama", llama_matches, llama_describe};
 const Family qwen2_family = {"qwen2", qwen2_matches, llama_describe};
+const Family qwen3_family = {"qwen3", qwen3_matches, llama_describe};

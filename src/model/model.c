@@ -9,9 +9,9 @@
 #include "model/vanilla.h"
 
 static const Family *const families[] = {
-	&builtin_family,  &vanilla_family, &chronos_bolt_family, &chronos2_family,
-	&chronos3_family, &marian_family,  &t5_family,			 &bart_family,
-	&m2m100_family,	  &gpt2_family,	   &llama_family,		 &qwen2_family,
+	&builtin_family, &vanilla_family, &chronos_bolt_family, &chronos2_family, &chronos3_family,
+	&marian_family,	 &t5_family,	  &bart_family,			&m2m100_family,	  &gpt2_family,
+	&llama_family,	 &qwen2_family,	  &qwen3_family,
 };
 
 /* NULL if it names none. */

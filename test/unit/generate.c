@@ -287,7 +287,7 @@ main(void)
 										   "bart",	 "m2m100",
 										   "nllb",	 "gpt2",
 										   "llama",	 "llama2",
-										   "qwen2"};
+										   "qwen2",	 "qwen3"};
 
 	for (int i = 0; i < COUNT_OF(families); i++)
 	{
