@@ -2,6 +2,7 @@
 #include "series/hindsight.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "series/cycles.h"
 
@@ -78,7 +79,12 @@ hindsight_value(const Hindsight *hindsight, int64_t time)
 {
 	int64_t index = hindsight_index(hindsight, time);
 
-	return index >= 0 && index < hindsight->length ? hindsight->values[index] : NAN;
+	if (index < 0 || index >= hindsight->length)
+		return NAN;
+
+	int64_t error = time - slot_time(&hindsight->grid, hindsight->first_slot + index);
+
+	return llabs(error) <= grid_spacing(&hindsight->grid) / 2 ? hindsight->values[index] : NAN;
 }
 
 int *

@@ -29,7 +29,7 @@ int hindsight_season(const Hindsight *hindsight, TimeKind kind, Arena *arena);
 /* The index in `values` of the slot nearest to a time. It may lie outside them. */
 int64_t hindsight_index(const Hindsight *hindsight, int64_t time);
 
-/* NaN if it is missing or outside. */
+/* NaN if it is missing, or the time is outside the values or between openings. */
 double hindsight_value(const Hindsight *hindsight, int64_t time);
 
 /* The numbers of the rows that have a value, one for each time. */
