@@ -117,6 +117,11 @@ SELECT pattern, next_ts FROM forecast_inspect($$
 SELECT frequency, pattern, gaps FROM forecast_inspect('SELECT i, 1.0 FROM generate_series(-95, 100, 5) i WHERE i <> 0');
 SELECT step, ts, local_ts, status FROM forecast('SELECT i, 1.0 FROM generate_series(1, 9) i', horizon => 1);
 
+SELECT DISTINCT status FROM unnest('{YYYYMM,YYYYMMDD}'::text[]) form,
+    forecast_inspect(format('SELECT DISTINCT to_char(d, %L)::int AS t, 1.0 FROM days', form));
+-- A stated frequency holds, even if the rows are further apart.
+SELECT ts FROM forecast($$SELECT generate_series(timestamp '2024-01-01', '2024-02-01', '2 hours'), 1$$, horizon => 1, frequency => '1 hour');
+
 -- Times that give no forecast. The other series go on.
 SELECT series, status FROM forecast($$
     SELECT name, t, 1 FROM generate_series(1, 50) i, LATERAL (SELECT timestamp '2024-01-01' + i * interval '1 hour') h(hour),

@@ -195,7 +195,14 @@ transformer_forecast_series(PG_FUNCTION_ARGS)
 
 	queue_forecast(queue, &series, END_OF_TIME);
 	finish_forecasts(queue);
-	warn_of_failures(&output.failures);
+
+	/* In a lateral join this runs once for each series, but the statement should warn once. */
+	if (output.failures.count && !fcinfo->flinfo->fn_extra)
+	{
+		fcinfo->flinfo->fn_extra = fcinfo->flinfo;
+		ereport(WARNING, errmsg("at least 1 series has no forecast"),
+				errdetail("%s", output.failures.first));
+	}
 	return (Datum) 0;
 }
 

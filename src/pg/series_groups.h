@@ -15,7 +15,7 @@ typedef struct SeriesGroups SeriesGroups;
 SeriesGroups *begin_groups(TupleDesc ids, const RowFormat *format);
 
 /* Where the row set of these ids is held, until the next call. */
-RowSet **find_group(SeriesGroups *groups, const Datum *ids, const bool *nulls);
+RowSet **find_group(SeriesGroups *groups, const Datum *values, const bool *nulls);
 
 /* To be called when a row set has grown. */
 void limit_group_memory(SeriesGroups *groups);

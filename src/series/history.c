@@ -99,12 +99,37 @@ too_few_points(const Layout *layout, int points)
 						GREATER(layout->rules->min_points, 2));
 }
 
+static bool
+is_month_number(int64_t number)
+{
+	return number / 100 >= 1900 && number / 100 <= 2100 && number % 100 >= 1 && number % 100 <= 12;
+}
+
+/* As plain integers, 202312 and 202401 would be 89 steps apart. */
+static bool
+are_numbered_dates(const int64_t *times, int count)
+{
+	bool months = true, days = true;
+
+	for (int i = 0; i < count && (months || days); i++)
+	{
+		months &= is_month_number(times[i]);
+		days &= is_month_number(times[i] / 100) && times[i] % 100 >= 1 && times[i] % 100 <= 31;
+	}
+	return (months || days) && times[0] / 100 != times[count - 1] / 100;
+}
+
 static const char *
 find_grid(Layout *layout)
 {
 	const Rules *rules = layout->rules;
 	Outlook *outlook = layout->outlook;
 	int count = layout->end - layout->first;
+
+	if (rules->timing.kind == TIME_INTEGER &&
+		are_numbered_dates(layout->series->times + layout->first, count))
+		return "the integer times look like YYYYMM or YYYYMMDD: convert them with to_date";
+
 	Grid grid =
 		infer_grid(layout->series->times + layout->first, count, &rules->timing, rules->scratch);
 

@@ -134,6 +134,18 @@ uneven_sessions(Times walls, Arena *arena)
 	return grid;
 }
 
+/* A stated frequency that is finer than the rows asks for the steps between them too. */
+static Grid
+without_closures(const Evidence *evidence, Grid even, Times walls)
+{
+	int64_t given = evidence->timing->frequency.span;
+	bool has_neighbours = !given;
+
+	for (int i = 1; i < walls.count && !has_neighbours; i++)
+		has_neighbours = walls.at[i] - walls.at[i - 1] < given + given / 2;
+	return has_neighbours ? fit_openings(even, walls, evidence->arena) : even;
+}
+
 static Grid
 fit_sessions(const Evidence *evidence, Zone *clock)
 {
@@ -144,7 +156,7 @@ fit_sessions(const Evidence *evidence, Zone *clock)
 	Grid grid = even_grid(spacing, NULL);
 
 	if (grid.shape == GRID_EVEN)
-		grid = ONE_DAY % grid.step.span == 0 ? fit_openings(grid, walls, arena) : (Grid){0};
+		grid = ONE_DAY % grid.step.span == 0 ? without_closures(evidence, grid, walls) : (Grid){0};
 
 	Candidate even = assess(grid, walls, arena);
 
@@ -225,7 +237,7 @@ fit_days(const Evidence *evidence, Zone *clock)
 
 	grid.origin += time_of_day;
 	if (grid.shape == GRID_EVEN && grid.step.span == ONE_DAY)
-		grid = fit_openings(grid, walls, arena);
+		grid = without_closures(evidence, grid, walls);
 	else if (grid.shape == GRID_NONE && !given.span && !given.months)
 		grid = uneven_openings(walls, ONE_DAY, time_of_day, arena);
 	grid.clock = clock;

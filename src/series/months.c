@@ -119,8 +119,9 @@ fit_half_months(Times days)
 	return (Grid){
 		.shape = GRID_MONTHS,
 		.step.months = 1,
-		.anchor = {MONTH_TWICE, LESSER(halves[0].day, halves[1].day),
-				   GREATER(halves[0].day, halves[1].day)},
+		.anchor = {.rule = MONTH_TWICE,
+				   .day = LESSER(halves[0].day, halves[1].day),
+				   .second_day = GREATER(halves[0].day, halves[1].day)},
 	};
 }
 

@@ -73,7 +73,7 @@ position_at(const Fold *fold, int64_t index)
 static int
 weekday_at(const Fold *fold, int index)
 {
-	return index % fold->period / (fold->period / 7);
+	return (int) (index * fold->step / ONE_DAY % 7);
 }
 
 /* A whole period without rows says nothing about the pattern, so it is left out. */
@@ -142,7 +142,7 @@ evidence_for(const Closure *closure, double fill)
 static bool
 touches_weekend(const Fold *fold, const Closure *closure)
 {
-	int days = closure->last / (fold->period / 7) - closure->first / (fold->period / 7);
+	int64_t days = closure->last * fold->step / ONE_DAY - closure->first * fold->step / ONE_DAY;
 
 	return weekday_at(fold, closure->first) + days >= SATURDAY;
 }
@@ -272,7 +272,9 @@ fit_openings(Grid even, Times walls, Arena *arena)
 	int64_t phase = floor_mod(even.origin, step);
 	Times slots = distinct_slots(pattern_sample(walls), A_MONDAY + phase, step, arena);
 
-	if (slots.at[slots.count - 1] - slots.at[0] < slots.count)
+	int64_t span = slots.at[slots.count - 1] - slots.at[0];
+
+	if (span < slots.count || span * step < ONE_DAY / 2)
 		return even;
 
 	int a_day = (int) (ONE_DAY / step);

@@ -86,7 +86,7 @@ short_gap(Times times)
 static int64_t
 commonest(const int64_t *sorted, int count, int *occurrences)
 {
-	int64_t best = 0;
+	int64_t best = sorted[0];
 
 	*occurrences = 0;
 	for (int i = 0, run = 0; i < count; i++)
