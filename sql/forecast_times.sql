@@ -128,6 +128,7 @@ SELECT series, status FROM forecast($$
     LATERAL (VALUES
         ('fine', hour),
         ('irregular', hour + abs(hashint4(i)) % 36000 * interval '1 second'),
+        ('irregular days', timestamp '2024-01-01' + CASE WHEN i < 10 THEN 2 ^ i / 2 END * interval '1 day'),
         ('duplicate', CASE i WHEN 8 THEN hour - interval '1 hour' ELSE hour END),
         ('nearly duplicate', CASE i WHEN 8 THEN hour - interval '3599 seconds' ELSE hour END),
         ('stray in the future', CASE i WHEN 8 THEN '2099-12-31' ELSE hour END),

@@ -97,3 +97,20 @@ SELECT status FROM forecast('TABLE sales UNION ALL SELECT * FROM sales WHERE i =
 SELECT status FROM forecast($$SELECT day, sold, 'infinity'::float8 AS price FROM sales$$, known_cols => '{price}');
 SELECT * FROM forecast('sales', 'day', 'sold', known_cols => '{sold}');
 SELECT * FROM forecast('sales', 'day', 'sold', past_cols => '{promo}');
+
+-- Past covariates count up to the last value, and no further.
+\set fixture chronos2
+\set ECHO none
+\i test/load_fixture.psql
+\set ECHO all
+CREATE FUNCTION pg_temp.with_past(covariate text, filter text = 'true') RETURNS float8[] LANGUAGE sql AS $$
+    SELECT array_agg(forecast ORDER BY step)
+    FROM forecast(format('SELECT day, sold, %s AS seen FROM sales WHERE %s', covariate, filter),
+                  model => 'chronos2', past_cols => '{seen}')
+$$;
+SELECT pg_temp.with_past('number') <> pg_temp.with_past('i') AS used,
+       pg_temp.with_past('number') = pg_temp.with_past('promo') AS booleans_are_numbers,
+       pg_temp.with_past('kind') = pg_temp.with_past('upper(kind)') AS categories_by_order,
+       pg_temp.with_past('kind') = pg_temp.with_past($$CASE WHEN i > 290 THEN 'later' ELSE kind END$$) AS future_unseen,
+       pg_temp.with_past('kind') = pg_temp.with_past('kind', 'i <= 290') AS future_not_needed;
+SELECT transformer.drop_model('chronos2');

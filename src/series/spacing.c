@@ -209,18 +209,19 @@ static Spacing
 fit_exactly(Times times, const Gaps *gaps, Measure measure)
 {
 	/* Days without sales are common, whereas times that merely share a second are not regular. */
-	double least_share = measure == MEASURE_WHOLE ? 0.08 : 0.25;
+	double fewest =
+		fmax((measure == MEASURE_WHOLE ? 0.08 : 0.25) * gaps->count, gaps->count > 5 ? 2 : 1);
 	int occurrences;
 	int64_t step = commonest(gaps->sorted, gaps->count, &occurrences);
 
-	if (occurrences >= least_share * gaps->count)
+	if (occurrences >= fewest)
 		for (int i = times.count - 1; i >= GREATER(0, times.count - 3); i--)
 			if (count_within(times, times.at[i], step, 0) >= times.count - times.count / 10)
 				return (Spacing){step, times.at[i], false};
 
 	for (int i = 0; i < gaps->count; i++)
 		step = common_divisor(gaps->sorted[i], step);
-	if (count_through(gaps->sorted, gaps->count, step) >= least_share * gaps->count)
+	if (count_through(gaps->sorted, gaps->count, step) >= fewest)
 		return (Spacing){step, times.at[times.count - 1], false};
 	return (Spacing){0};
 }
