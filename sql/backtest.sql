@@ -129,6 +129,11 @@ SELECT series, step, ts, int_origin, int_ts, actual, status = 'ok' AS ok
 FROM backtest_points('odd', 't', 'v', 2, '{id}', origins => 1);
 SELECT * FROM backtest('SELECT t, v FROM odd WHERE false', 't', 'v', id_cols => '{}');
 
+-- A loop that sleeps between readings drifts, but the baselines still count readings.
+SELECT count(*), bool_and(actual = naive + step AND seasonal_naive = actual - 4) AS aligned
+FROM backtest_points($$SELECT timestamp '2024-01-01' + sum(60.3 + abs(sin(i * i))) OVER (ORDER BY i) * interval '1 second', i
+                       FROM generate_series(1, 900) i$$, horizon => 3, stride => 35, season => 4);
+
 -- With integer times the season comes from the values.
 SELECT season, seasonal_naive_mae FROM backtest('SELECT t, (t % 12) ^ 2 AS v FROM generate_series(1, 400) t', 't', 'v');
 

@@ -6,6 +6,18 @@
 
 #include "series/cycles.h"
 
+static void
+follow_drift(Hindsight *hindsight, const Series *series, int64_t last_time, Arena *arena)
+{
+	int count = count_through(series->times, series->count, last_time);
+
+	hindsight->row_times = series->times;
+	hindsight->row_slots = NEW(arena, int64_t, count);
+	hindsight->row_count = count;
+	find_slots(&hindsight->grid, series->times, count, hindsight->row_slots,
+			   NEW(arena, int64_t, count));
+}
+
 Hindsight
 hindsight_of(const Series *series, const Rules *rules, int steps, Arena *arena)
 {
@@ -28,13 +40,18 @@ hindsight_of(const Series *series, const Rules *rules, int steps, Arena *arena)
 	}
 	if (outlook.problem)
 		return (Hindsight){.problem = outlook.problem};
-	return (Hindsight){
+
+	Hindsight hindsight = {
 		.grid = outlook.grid,
 		.first_slot = outlook.last_slot - outlook.item.length + 1,
 		.values = outlook.item.values,
 		.length = outlook.item.length,
 		.period = outlook.item.periods[0],
 	};
+
+	if (outlook.grid.drifts)
+		follow_drift(&hindsight, series, outlook.origin, arena);
+	return hindsight;
 }
 
 int
@@ -64,27 +81,44 @@ hindsight_season(const Hindsight *hindsight, TimeKind kind, Arena *arena)
 	return GREATER(standard.periods[0], 1);
 }
 
+/* Also gives how far the time is past that slot. */
+static int64_t
+nearest_slot(const Hindsight *hindsight, int64_t time, int64_t *error)
+{
+	const int64_t *times = hindsight->row_times;
+	int64_t slot;
+
+	if (!hindsight->grid.drifts)
+	{
+		find_slots(&hindsight->grid, &time, 1, &slot, error);
+		return slot;
+	}
+
+	int row = GREATER(count_through(times, hindsight->row_count, time) - 1, 0);
+
+	row += row + 1 < hindsight->row_count && times[row + 1] - time < time - times[row];
+	*error = 0;
+	return hindsight->row_slots[row] + round_div(time - times[row], hindsight->grid.step.span);
+}
+
 int64_t
 hindsight_index(const Hindsight *hindsight, int64_t time)
 {
-	int64_t slot;
 	int64_t error;
 
-	find_slots(&hindsight->grid, &time, 1, &slot, &error);
-	return slot - hindsight->first_slot;
+	return nearest_slot(hindsight, time, &error) - hindsight->first_slot;
 }
 
 double
 hindsight_value(const Hindsight *hindsight, int64_t time)
 {
-	int64_t index = hindsight_index(hindsight, time);
+	int64_t error;
+	int64_t index = nearest_slot(hindsight, time, &error) - hindsight->first_slot;
 
-	if (index < 0 || index >= hindsight->length)
+	if (index < 0 || index >= hindsight->length ||
+		llabs(error) > grid_spacing(&hindsight->grid) / 2)
 		return NAN;
-
-	int64_t error = time - slot_time(&hindsight->grid, hindsight->first_slot + index);
-
-	return llabs(error) <= grid_spacing(&hindsight->grid) / 2 ? hindsight->values[index] : NAN;
+	return hindsight->values[index];
 }
 
 int *

@@ -18,9 +18,15 @@ typedef struct Hindsight
 	const double *values; /* NaN is missing */
 	int length;
 	double period; /* the shortest cycle that the times imply, or 0 */
+
+	/* Only on a grid that drifts, where a time's slot follows from that of the nearest row. */
+	const int64_t *row_times;
+	int64_t *row_slots;
+	int row_count;
 } Hindsight;
 
-/* The latest `steps` steps, and the history that the baselines need before them. */
+/* The latest `steps` steps, and the history that the baselines need before them. It
+ * points into `series`. */
 Hindsight hindsight_of(const Series *series, const Rules *rules, int steps, Arena *arena);
 
 /* In steps: that period, or for integer times one that the values show; otherwise 1. */
