@@ -122,7 +122,7 @@ main(int argument_count, char **arguments)
 	for (MatrixFormat format = MATRIX_FLOAT; format <= MATRIX_INT8; format++)
 	{
 		char *packed = NEW(arena, char, matrix_bytes(format, outputs, inputs));
-		Matrix matrix = {format, outputs, inputs, packed};
+		Matrix matrix = {format, outputs, inputs, packed, NULL};
 
 		matrix_pack(format, numbers, outputs, inputs, packed, arena);
 		printf("%-8s", formats[format]);

@@ -71,8 +71,8 @@ typedef struct Kernels
 	const char *name;
 	int lanes; /* floats in a vector */
 
-	/* out[ROUND_UP(count, ROTATION)] = x, with fixed sign flips and 8 times an orthogonal map. */
-	void (*rotate)(const float *x, int count, float *out);
+	/* out[ROUND_UP(count, ROTATION)] = 8 times an orthogonal map of x * factors (or of x). */
+	void (*rotate)(const float *x, const float *factors, int count, float *out);
 
 	/* Each returns the value of one unit, which is not finite if any input is not. */
 	float (*quantize_int8)(const float *rotated, int count, void *out);

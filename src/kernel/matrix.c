@@ -69,7 +69,7 @@ pack_int8_row(const float *weights, int inputs, float *rotated, int32_t *groups,
 	int8_t *rounded = (int8_t *) groups;
 	int32_t sum = 0;
 
-	kernels->rotate(weights, inputs, rotated);
+	kernels->rotate(weights, NULL, inputs, rotated);
 
 	/* Rounding four weights adds at most 2. */
 	float scale = (INT8_WEIGHT_SUM - 2) / largest_sum_of_four(rotated, count);
@@ -138,7 +138,7 @@ matrix_prepare(const Matrix *matrix, const Product *product, Arena *scratch)
 
 		if (matrix->format == MATRIX_INT8)
 		{
-			kernels->rotate(x, matrix->inputs, rotated);
+			kernels->rotate(x, matrix->balance, matrix->inputs, rotated);
 			scales[row] = kernels->quantize_int8(rotated, padded, out);
 		}
 		else

@@ -34,6 +34,9 @@ typedef struct Matrix
 	int outputs;
 	int inputs;
 	const void *data; /* aligned to 64 bytes in the integer formats */
+
+	/* 8-bit only, or NULL: [inputs] factors that were taken out of the columns and go into x. */
+	const float *balance;
 } Matrix;
 
 /* out = activation(x W^T + bias), or x W^T + bias + residual. The residual may be out itself. */

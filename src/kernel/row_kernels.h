@@ -109,7 +109,7 @@ to_bfloat16(const float *restrict x, int count, uint16_t *restrict out)
 
 /* A Walsh-Hadamard transform. The signs keep a constant offset from piling up in one output. */
 INLINE void
-rotate_block(const float *x, float *out)
+rotate_block(const float *x, const float *factors, float *out)
 {
 	const uint64_t flips = 0x9e3779b97f4a7c15;
 	Floats block[ROTATION / LANES];
@@ -119,6 +119,8 @@ rotate_block(const float *x, float *out)
 		Floats signs = {0};
 
 		UNROLLED for (int i = 0; i < LANES; i++) signs[i] = (flips >> (v * LANES + i)) & 1 ? -1 : 1;
+		if (factors)
+			signs *= load(factors + (size_t) v * LANES);
 		block[v] = load(x + (size_t) v * LANES) * signs;
 		UNROLLED for (int distance = 1; distance < LANES; distance *= 2)
 		{
@@ -143,18 +145,22 @@ rotate_block(const float *x, float *out)
 }
 
 static void
-rotate(const float *x, int count, float *out)
+rotate(const float *x, const float *factors, int count, float *out)
 {
 	int i = 0;
 
 	for (; i + ROTATION <= count; i += ROTATION)
-		rotate_block(x + i, out + i);
+		if (factors)
+			rotate_block(x + i, factors + i, out + i);
+		else
+			rotate_block(x + i, NULL, out + i);
 	if (i < count)
 	{
 		float padded[ROTATION] = {0};
 
-		memcpy(padded, x + i, (count - i) * sizeof(float));
-		rotate_block(padded, out + i);
+		for (int j = i; j < count; j++)
+			padded[j - i] = x[j] * (factors ? factors[j] : 1);
+		rotate_block(padded, NULL, out + i);
 	}
 }
 

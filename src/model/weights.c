@@ -31,8 +31,7 @@ weights_checking(Source *source, Arena *arena)
 	return new_weights((Weights){WEIGHTS_CHECKING, arena, .source = source});
 }
 
-/* A small fact that is learned from the checkpoint and needed again to open the packed file. */
-static int
+int
 remembered(Weights *weights, int fact)
 {
 	if (weights->mode == WEIGHTS_PACKED)
@@ -102,6 +101,16 @@ item_take(Weights *weights, size_t size)
 		fail(FAULT_DATA, "the model's packed copy is cut short");
 	weights->offset += ROUND_UP(size, ITEM_ALIGNMENT);
 	return weights->packed.data + start;
+}
+
+const float *
+item_of_floats(Weights *weights, const float *values, size_t count)
+{
+	if (weights->mode == WEIGHTS_PACKED)
+		return item_take(weights, count * sizeof(float));
+	item_write(weights, values, count * sizeof(float));
+	item_end(weights);
+	return NULL;
 }
 
 static const char *

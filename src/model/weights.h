@@ -13,7 +13,7 @@
 #include "nn/vocabulary.h"
 
 /* Raise this whenever a packed file's contents change. It is part of the cache's key. */
-#define PACK_VERSION 2
+#define PACK_VERSION 3
 
 /* Limits on a model's shape, for config_int. */
 #define MAX_WIDTH 16384
@@ -158,6 +158,9 @@ enum
 	NARROW_FEED_FORWARD_INPUT = 4,
 	NARROW_FEED_FORWARD_OUTPUT = 8,
 	NARROW_ALL = 15,
+
+	/* Except feed-forward outputs with a huge weight, which make a language model's outliers. */
+	WIDEN_SPIKED = 16,
 };
 
 Stack weights_stack(Weights *weights, const StackShape *shape, const StackNames *names);

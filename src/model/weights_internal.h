@@ -35,6 +35,12 @@ void item_write(Weights *weights, const void *data, size_t size);
 void item_end(Weights *weights);
 const void *item_take(Weights *weights, size_t size);
 
+/* Writes an item of floats when packing, and returns it when the packed file is opened. */
+const float *item_of_floats(Weights *weights, const float *values, size_t count);
+
+/* A small fact that is learned from the checkpoint and needed again to open the packed file. */
+int remembered(Weights *weights, int fact);
+
 /* The checkpoint's tensor, which must be [rows, columns], or [columns] if rows is 0. */
 const TensorInfo *expect_tensor(Weights *weights, const char *name, int rows, int columns);
 
@@ -43,6 +49,32 @@ void read_finite(Source *source, const TensorInfo *tensor, size_t first, size_t 
 
 /* A trainable tensor's place in the block; it is added to the list when first named. */
 float *parameter_named(Weights *weights, const char *name, int rows, int columns, int role);
+
+/* A matrix to pack: some rows each of up to three tensors, or of floats already in memory. */
+typedef struct MatrixParts
+{
+	struct
+	{
+		const TensorInfo *tensor;
+		const float *whole; /* all its rows, or NULL to read them from the checkpoint */
+		int first;
+		int count;
+	} parts[3];
+	int outputs;
+	int inputs;
+} MatrixParts;
+
+typedef struct PackOptions
+{
+	MatrixFormat fast_format;
+	bool widen_if_spiked;
+	const float **centre; /* if given, the mean row may be taken out and returned here */
+} PackOptions;
+
+void read_rows(Weights *weights, const MatrixParts *matrix, int first, int count, float *out);
+
+/* Packs the matrix or finds it in the packed file. Its parts are read only when packing. */
+Matrix weights_matrix(Weights *weights, const MatrixParts *matrix, PackOptions options);
 
 /* Rows [first, first + count) of a tensor of `total` rows. Its name is a prefix, as in weights.h.
  */
@@ -62,6 +94,7 @@ typedef struct Assembly
 	bool bias;
 	bool transposed;
 	MatrixFormat fast_format;
+	bool widen_if_spiked;
 } Assembly;
 
 Linear assemble_linear(Weights *weights, const Assembly *assembly);

@@ -1,26 +1,10 @@
-/* Gathers a linear layer's matrix from one or more tensors and packs it, some rows at a time. */
+/* Linear layers from one or more tensors, and the ones that are derived from them. */
 #include "model/weights_internal.h"
-
-#include <string.h>
 
 #include "kernel/kernels.h"
 
-#define PACK_ELEMENTS (1 << 17)
-
-/* A piece's tensor, found in the checkpoint. */
-typedef struct FoundPiece
-{
-	Piece piece;
-	const TensorInfo *tensor;
-	const float *whole; /* all its rows, if they cannot be read a few at a time */
-} FoundPiece;
-
-typedef struct FoundMatrix
-{
-	FoundPiece pieces[3];
-	int outputs;
-	int inputs;
-} FoundMatrix;
+/* Packing reads a matrix twice, so a tensor up to this size is kept in memory meanwhile. */
+#define KEPT_ELEMENTS (4 << 20)
 
 static int
 piece_count(const Assembly *assembly)
@@ -44,89 +28,67 @@ suffixed(Weights *weights, const Piece *piece, const char *suffix)
 	return arena_printf(weights->arena, "%s%s", piece->name, suffix);
 }
 
-static const float *
-read_transposed(Weights *weights, const TensorInfo *tensor, int outputs, int inputs)
+/* Only checking and packing have scratch memory. */
+static ArenaMark
+mark_scratch(Weights *weights)
 {
-	float *stored = NEW(weights->scratch, float, tensor_elements(tensor));
-	float *rows = NEW(weights->scratch, float, tensor_elements(tensor));
+	return weights->scratch ? arena_mark(weights->scratch) : (ArenaMark){0};
+}
 
-	read_finite(weights->source, tensor, 0, tensor_elements(tensor), stored);
-	for (int first = 0; first < inputs; first += PANEL)
+static void
+release_scratch(Weights *weights, ArenaMark mark)
+{
+	if (weights->scratch)
+		arena_release(weights->scratch, mark);
+}
+
+static const float *
+read_whole(Weights *weights, const TensorInfo *tensor, int inputs, bool transposed)
+{
+	size_t elements = tensor_elements(tensor);
+	int outputs = (int) (elements / inputs);
+	float *stored = NEW(weights->scratch, float, elements);
+	float *rows = transposed ? NEW(weights->scratch, float, elements) : stored;
+
+	read_finite(weights->source, tensor, 0, elements, stored);
+	for (int first = 0; transposed && first < inputs; first += PANEL)
 		kernels->transpose(stored + (size_t) first * outputs, LESSER(PANEL, inputs - first),
 						   outputs, outputs, rows + first, inputs);
 	return rows;
 }
 
-static FoundMatrix
-find_matrix(Weights *weights, const Assembly *assembly)
+static MatrixParts
+find_parts(Weights *weights, const Assembly *assembly)
 {
-	FoundMatrix found = {.outputs = output_count(assembly), .inputs = assembly->inputs};
+	MatrixParts matrix = {.outputs = output_count(assembly), .inputs = assembly->inputs};
 
-	for (int i = 0; i < piece_count(assembly); i++)
+	for (int i = 0; weights->source && i < piece_count(assembly); i++)
 	{
-		FoundPiece *part = &found.pieces[i];
-		const char *name = suffixed(weights, &assembly->pieces[i], "weight");
+		const Piece *piece = &assembly->pieces[i];
+		const char *name = suffixed(weights, piece, "weight");
+		const TensorInfo *tensor = assembly->transposed
+									   ? expect_tensor(weights, name, matrix.inputs, piece->total)
+									   : expect_tensor(weights, name, piece->total, matrix.inputs);
 
-		part->piece = assembly->pieces[i];
-		part->tensor = assembly->transposed
-						   ? expect_tensor(weights, name, found.inputs, part->piece.total)
-						   : expect_tensor(weights, name, part->piece.total, found.inputs);
-		if (assembly->transposed && weights->mode == WEIGHTS_PACKING)
-			part->whole = read_transposed(weights, part->tensor, part->piece.total, found.inputs);
+		matrix.parts[i].tensor = tensor;
+		matrix.parts[i].first = piece->first;
+		matrix.parts[i].count = piece->count;
+		if (weights->mode == WEIGHTS_PACKING &&
+			(assembly->transposed || tensor_elements(tensor) <= KEPT_ELEMENTS))
+			matrix.parts[i].whole =
+				read_whole(weights, tensor, matrix.inputs, assembly->transposed);
 	}
-	return found;
+	return matrix;
 }
 
-static void
-read_rows(Weights *weights, const FoundMatrix *found, int first, int count, float *out)
-{
-	size_t inputs = found->inputs;
-
-	for (const FoundPiece *part = found->pieces; count > 0; part++)
-	{
-		int skipped = LESSER(first, part->piece.count);
-		int taken = LESSER(count, part->piece.count - skipped);
-		size_t start = (part->piece.first + skipped) * inputs;
-
-		if (part->whole)
-			memcpy(out, part->whole + start, taken * inputs * sizeof(float));
-		else
-			read_finite(weights->source, part->tensor, start, taken * inputs, out);
-		out += taken * inputs;
-		first -= skipped;
-		count -= taken;
-	}
-}
-
-static void
-write_matrix(Weights *weights, const FoundMatrix *found, MatrixFormat format)
-{
-	int step = ROUND_UP(CEIL_DIV(PACK_ELEMENTS, found->inputs), PANEL);
-
-	for (int first = 0; weights->mode == WEIGHTS_PACKING && first < found->outputs; first += step)
-	{
-		ArenaMark mark = arena_mark(weights->scratch);
-		int count = LESSER(step, found->outputs - first);
-		size_t bytes = matrix_bytes(format, count, found->inputs);
-		float *rows = NEW(weights->scratch, float, (size_t) count * found->inputs);
-		char *packed = NEW(weights->scratch, char, bytes);
-
-		check_cancel();
-		read_rows(weights, found, first, count, rows);
-		matrix_pack(format, rows, count, found->inputs, packed, weights->scratch);
-		item_write(weights, packed, bytes);
-		arena_release(weights->scratch, mark);
-	}
-	item_end(weights);
-}
-
-/* Zeros if the layer has no bias. */
+/* Zeros if the layer has no bias; NULL if there is no checkpoint to read. */
 static float *
 read_bias(Weights *weights, const Assembly *assembly)
 {
-	float *bias = NEW_ZEROED(weights->scratch, float, output_count(assembly));
+	float *bias =
+		weights->source ? NEW_ZEROED(weights->scratch, float, output_count(assembly)) : NULL;
 
-	for (int i = 0, at = 0; assembly->bias && i < piece_count(assembly); i++)
+	for (int i = 0, at = 0; bias && assembly->bias && i < piece_count(assembly); i++)
 	{
 		const Piece *piece = &assembly->pieces[i];
 		const TensorInfo *tensor =
@@ -137,31 +99,6 @@ read_bias(Weights *weights, const Assembly *assembly)
 		at += piece->count;
 	}
 	return bias;
-}
-
-static void
-write_linear(Weights *weights, const FoundMatrix *found, MatrixFormat format, const float *bias)
-{
-	write_matrix(weights, found, format);
-	item_write(weights, bias, bias ? found->outputs * sizeof(float) : 0);
-	item_end(weights);
-}
-
-/* The layer, with its data if the packed file is being opened. */
-static Linear
-take_linear(Weights *weights, MatrixFormat fast_format, int outputs, int inputs, bool bias)
-{
-	MatrixFormat format = weights->precision == PRECISION_EXACT ? MATRIX_FLOAT
-						  : fast_format == MATRIX_FLOAT			? MATRIX_INT16
-																: fast_format;
-	Linear layer = {{format, outputs, inputs, NULL}, NULL};
-
-	if (weights->mode == WEIGHTS_PACKED)
-	{
-		layer.matrix.data = item_take(weights, matrix_bytes(format, outputs, inputs));
-		layer.bias = bias ? item_take(weights, outputs * sizeof(float)) : NULL;
-	}
-	return layer;
 }
 
 /* Pieces are listed one after another, so they form one matrix, or one vector, in the block. */
@@ -188,138 +125,133 @@ trainable_pieces(Weights *weights, const Assembly *assembly, bool bias)
 Linear
 assemble_linear(Weights *weights, const Assembly *assembly)
 {
-	Linear layer = take_linear(weights, assembly->fast_format, output_count(assembly),
-							   assembly->inputs, assembly->bias);
+	ArenaMark mark = mark_scratch(weights);
+	MatrixParts parts = find_parts(weights, assembly);
+	Linear layer = {
+		weights_matrix(weights, &parts,
+					   (PackOptions){assembly->fast_format, assembly->widen_if_spiked, NULL}),
+		NULL};
 
 	if (weights->mode == WEIGHTS_TRAINABLE)
-	{
 		layer.matrix.data = trainable_pieces(weights, assembly, false);
-		layer.bias = assembly->bias ? trainable_pieces(weights, assembly, true) : NULL;
-	}
-	else if (weights->mode != WEIGHTS_PACKED)
-	{
-		ArenaMark mark = arena_mark(weights->scratch);
-		FoundMatrix found = find_matrix(weights, assembly);
-
-		write_linear(weights, &found, layer.matrix.format,
-					 assembly->bias ? read_bias(weights, assembly) : NULL);
-		arena_release(weights->scratch, mark);
-	}
+	if (assembly->bias)
+		layer.bias = weights->mode == WEIGHTS_TRAINABLE
+						 ? trainable_pieces(weights, assembly, true)
+						 : item_of_floats(weights, read_bias(weights, assembly), parts.outputs);
+	release_scratch(weights, mark);
 	return layer;
 }
 
 static float *
 read_matrix(Weights *weights, const Assembly *assembly)
 {
-	FoundMatrix found = find_matrix(weights, assembly);
-	float *rows = NEW(weights->scratch, float, (size_t) found.outputs *found.inputs);
+	MatrixParts parts = find_parts(weights, assembly);
+	float *rows = NEW(weights->scratch, float, (size_t) parts.outputs *parts.inputs);
 
-	read_rows(weights, &found, 0, found.outputs, rows);
+	read_rows(weights, &parts, 0, parts.outputs, rows);
 	return rows;
 }
 
-static FoundMatrix
-in_memory(const float *rows, int outputs, int inputs)
+/* rows: [outputs, inputs] when packing. A trainable model has no derived matrices. */
+static Matrix
+derived_matrix(Weights *weights, const float *rows, int outputs, int inputs, MatrixFormat format)
 {
-	return (FoundMatrix){{{.piece.count = outputs, .whole = rows}}, outputs, inputs};
+	if (weights->mode == WEIGHTS_TRAINABLE)
+		return (Matrix){0};
+	return weights_matrix(weights,
+						  &(MatrixParts){{{.whole = rows, .count = outputs}}, outputs, inputs},
+						  (PackOptions){.fast_format = format});
 }
 
 Linear
 assemble_transposes(Weights *weights, const Assembly *assembly, int parts)
 {
+	ArenaMark mark = mark_scratch(weights);
 	int width = assembly->inputs;
 	int part_rows = output_count(assembly) / parts;
-
-	if (weights->mode == WEIGHTS_TRAINABLE)
-		return (Linear){0};
-
-	Linear layer = take_linear(weights, assembly->fast_format, parts * width, part_rows, false);
-
-	if (weights->mode != WEIGHTS_PACKING)
-		return layer;
-
-	ArenaMark mark = arena_mark(weights->scratch);
 	size_t part_size = (size_t) part_rows * width;
-	const float *rows = read_matrix(weights, assembly);
-	float *turned = NEW(weights->scratch, float, parts *part_size);
-	FoundMatrix found = in_memory(turned, parts * width, part_rows);
+	float *turned = NULL;
 
-	for (int part = 0; part < parts; part++)
-		kernels->transpose(rows + part * part_size, part_rows, width, width,
-						   turned + part * part_size, part_rows);
-	write_matrix(weights, &found, layer.matrix.format);
-	arena_release(weights->scratch, mark);
+	if (weights->mode == WEIGHTS_PACKING)
+	{
+		const float *rows = read_matrix(weights, assembly);
+
+		turned = NEW(weights->scratch, float, parts *part_size);
+		for (int part = 0; part < parts; part++)
+			kernels->transpose(rows + part * part_size, part_rows, width, width,
+							   turned + part * part_size, part_rows);
+	}
+
+	Linear layer = {
+		derived_matrix(weights, turned, parts * width, part_rows, assembly->fast_format), NULL};
+
+	release_scratch(weights, mark);
 	return layer;
 }
 
 Linear
 assemble_composition(Weights *weights, const Assembly *first, const Assembly *second)
 {
+	ArenaMark mark = mark_scratch(weights);
 	int outputs = output_count(second);
 	int inputs = first->inputs;
 	int middle = second->inputs;
-	bool has_bias = first->bias || second->bias;
+	float *product = NULL, *bias = NULL;
 
-	if (weights->mode == WEIGHTS_TRAINABLE)
-		return (Linear){0};
-
-	Linear layer = take_linear(weights, second->fast_format, outputs, inputs, has_bias);
-
-	if (weights->mode != WEIGHTS_PACKING)
-		return layer;
-
-	ArenaMark mark = arena_mark(weights->scratch);
-	const float *before = read_matrix(weights, first);
-	const float *after = read_matrix(weights, second);
-	const float *first_bias = read_bias(weights, first);
-	float *bias = read_bias(weights, second);
-	float *product = NEW(weights->scratch, float, (size_t) outputs *inputs);
-	FoundMatrix found = in_memory(product, outputs, inputs);
-
-	for (int row = 0; row < outputs; row += PANEL)
+	if (weights->mode == WEIGHTS_PACKING)
 	{
-		check_cancel();
-		kernels->multiply_floats(&(FloatProduct){
-			LESSER(PANEL, outputs - row), inputs, middle, after + (size_t) row * middle, middle, 1,
-			before, inputs, product + (size_t) row * inputs, inputs, false});
+		const float *before = read_matrix(weights, first);
+		const float *after = read_matrix(weights, second);
+		const float *first_bias = read_bias(weights, first);
+
+		bias = read_bias(weights, second);
+		product = NEW(weights->scratch, float, (size_t) outputs *inputs);
+		for (int row = 0; row < outputs; row += 4 * PANEL)
+		{
+			check_cancel();
+			kernels->multiply_floats(&(FloatProduct){
+				LESSER(4 * PANEL, outputs - row), inputs, middle, after + (size_t) row * middle,
+				middle, 1, before, inputs, product + (size_t) row * inputs, inputs, false});
+		}
+		for (int row = 0; row < outputs; row++)
+			bias[row] += kernels->dot(after + (size_t) row * middle, first_bias, middle);
 	}
-	for (int row = 0; row < outputs; row++)
-		bias[row] += kernels->dot(after + (size_t) row * middle, first_bias, middle);
-	write_linear(weights, &found, layer.matrix.format, has_bias ? bias : NULL);
-	arena_release(weights->scratch, mark);
+
+	Linear layer = {derived_matrix(weights, product, outputs, inputs, second->fast_format), NULL};
+
+	if (first->bias || second->bias)
+		layer.bias = item_of_floats(weights, bias, outputs);
+	release_scratch(weights, mark);
 	return layer;
 }
 
 Linear
 weights_linear(Weights *weights, LinearSpec spec)
 {
-	return assemble_linear(weights, &(Assembly){{{spec.name, spec.outputs, 0, spec.outputs}},
-												spec.inputs,
-												spec.bias,
-												false,
-												spec.fast_format});
+	return assemble_linear(weights,
+						   &(Assembly){.pieces = {{spec.name, spec.outputs, 0, spec.outputs}},
+									   .inputs = spec.inputs,
+									   .bias = spec.bias,
+									   .fast_format = spec.fast_format});
 }
 
 Vocabulary
 weights_vocabulary(Weights *weights, const char *name, const Embedding *tied, const char *bias,
 				   int count, int width)
 {
+	ArenaMark mark = mark_scratch(weights);
 	Vocabulary vocabulary = {.rows = tied ? *tied : weights_embedding(weights, name, count, width)};
+	const TensorInfo *tensor = weights->source ? expect_tensor(weights, name, count, width) : NULL;
 
 	if (weights->precision == PRECISION_EXACT && vocabulary.rows.dtype == DTYPE_F32)
-		vocabulary.projection.matrix = (Matrix){MATRIX_FLOAT, count, width, vocabulary.rows.data};
+		vocabulary.projection.matrix =
+			(Matrix){MATRIX_FLOAT, count, width, vocabulary.rows.data, NULL};
 	else
-	{
-		vocabulary.projection = take_linear(weights, MATRIX_INT8, count, width, false);
-		if (weights->source)
-			write_matrix(weights,
-						 &(FoundMatrix){{{.piece.count = count,
-										  .tensor = expect_tensor(weights, name, count, width)}},
-										count,
-										width},
-						 vocabulary.projection.matrix.format);
-	}
+		vocabulary.projection.matrix = weights_matrix(
+			weights, &(MatrixParts){{{.tensor = tensor, .count = count}}, count, width},
+			(PackOptions){MATRIX_INT8, false, &vocabulary.centre});
 	if (bias)
 		vocabulary.projection.bias = weights_vector(weights, bias, count);
+	release_scratch(weights, mark);
 	return vocabulary;
 }

@@ -142,6 +142,7 @@ read_feed_forward(const LayerReader *reader)
 		input.pieces[0] = whole(reader, names->feed_forward_gate, shape->hidden);
 	input.pieces[shape->gated] = whole(reader, names->feed_forward_input, shape->hidden);
 	output.pieces[0] = whole(reader, names->feed_forward_output, shape->width);
+	output.widen_if_spiked = names->narrow & WIDEN_SPIKED;
 	block.norm = read_norm(reader, names->feed_forward_norm);
 	block.input = assemble_linear(reader->weights, &input);
 	block.output = assemble_linear(reader->weights, &output);

@@ -188,6 +188,13 @@ search_share(void *argument, int index, Arena *scratch)
 	}
 }
 
+/* What the packed weights leave out of every logit of this row. */
+static float
+common_logit(const Vocabulary *vocabulary, const float *x)
+{
+	return vocabulary->centre ? kernels->dot(x, vocabulary->centre, vocabulary->rows.width) : 0;
+}
+
 static double
 leaders_mass(const Leaders *leaders, double shift)
 {
@@ -219,6 +226,7 @@ conclude_row(void *argument, int row, Arena *scratch)
 		for (int chunk = 0; chunk < search->chunks; chunk++)
 			rest += sums[chunk].sum * expf(sums[chunk].most - (float) shift);
 		rest = GREATER(rest - leaders_mass(leaders, shift), 0);
+		shift += common_logit(search->vocabulary, row_at(search->x, row));
 	}
 	recompute(search->vocabulary, row_at(search->x, row), leaders, scratch);
 	qsort(leaders->scores, leaders->count, sizeof(TokenScore), best_first);
@@ -254,7 +262,10 @@ vocabulary_logits(Run *run, const Vocabulary *vocabulary, Rows x)
 	{
 		ArenaMark mark = arena_mark(run->arena);
 		Leaders leaders = new_leaders(vocabulary, RECOMPUTED_LOGITS, run->arena);
+		float common = common_logit(vocabulary, row_at(x, row));
 
+		for (int i = 0; i < logits.width; i++)
+			row_at(logits, row)[i] += common;
 		offer_all(&leaders, row_at(logits, row), 0, logits.width);
 		recompute(vocabulary, row_at(x, row), &leaders, run->arena);
 		for (int i = 0; i < leaders.count; i++)

@@ -18,6 +18,9 @@ typedef struct Vocabulary
 {
 	Embedding rows;	   /* the output weights, unrounded */
 	Linear projection; /* the same, packed; its bias is the logits' */
+
+	/* Or NULL: a row that was taken from all before packing. It only shifts a row's logits. */
+	const float *centre;
 } Vocabulary;
 
 typedef struct TokenScore

@@ -227,7 +227,7 @@ multiply_rounded(Run *run, const Matrix *matrix, const Product *product)
 
 	pool_run(run->threads, CEIL_DIV(matrix->outputs, PACKED_OUTPUTS), pack_outputs,
 			 &(Forward){matrix, product, packed});
-	matrix_multiply(&(Matrix){MATRIX_INT16, matrix->outputs, matrix->inputs, packed}, product,
+	matrix_multiply(&(Matrix){MATRIX_INT16, matrix->outputs, matrix->inputs, packed, NULL}, product,
 					run->threads);
 	arena_release(run->arena, mark);
 }

@@ -37,7 +37,7 @@ input(Run *run, int count, int width)
 static Linear
 new_linear(int outputs, int inputs)
 {
-	Matrix matrix = {MATRIX_FLOAT, outputs, inputs, take(outputs * inputs)};
+	Matrix matrix = {MATRIX_FLOAT, outputs, inputs, take(outputs * inputs), NULL};
 
 	return (Linear){matrix, take(outputs)};
 }

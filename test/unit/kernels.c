@@ -65,7 +65,7 @@ packed(MatrixFormat format, const float *weights, int outputs, int inputs)
 	char *data = NEW(arena, char, matrix_bytes(format, outputs, inputs) + 256);
 
 	matrix_pack(format, weights, outputs, inputs, data, arena);
-	return (Matrix){format, outputs, inputs, data};
+	return (Matrix){format, outputs, inputs, data, NULL};
 }
 
 /* The worst error of one product, relative to the lengths of the two rows multiplied. */
