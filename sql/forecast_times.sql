@@ -109,6 +109,10 @@ SELECT series, frequency, points, gaps, date_trunc('second', next_ts) AS next_ts
         ('jitter', i * 60 + hashint4(i) % 4000 / 1000.0), ('late', i * 300 + abs(hashint4(i)) % 6),
         ('drift', i * 60.4 + hashint4(i) % 100 / 1000.0), ('faster', least(i, 900) * 1800 + i * 1800)) v(name, seconds)
     WHERE i <> 500$$, id_cols => '{name}');
+-- Monthly readings that are taken up to three days early or late.
+SELECT DISTINCT frequency, gaps, abs(extract(day FROM next_ts) - 15) <= 1 AS mid_month
+FROM generate_series(8, 60) n, forecast_inspect(format($$
+    SELECT (date '2019-01-15' + i * interval '1 month')::date + (3 * sin(i * i))::int, 1 FROM generate_series(1, %s) i$$, n));
 -- What ran around the clock and now keeps office hours goes on keeping them.
 SELECT pattern, next_ts FROM forecast_inspect($$
     SELECT t, 1 FROM generate_series(timestamp '2023-06-01', '2024-03-29 23:00', '1 hour') t

@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "executor/tuptable.h"
@@ -16,10 +17,20 @@
 /* Small blocks make the allocator give each large row set memory of its own, to grow and free. */
 #define GROUP_BLOCK_SIZE 8192
 
+/* The sort's columns after the ids. */
+enum
+{
+	AT_ROUND,
+	AT_BYTES,
+	AT_POINTER,
+	AFTER_IDS,
+};
+
 typedef struct Ids
 {
 	const Datum *values;
 	const bool *nulls;
+	Datum whole; /* the only id, if it is passed by value and not NULL; else 0 */
 } Ids;
 
 typedef struct SeriesGroup
@@ -46,11 +57,15 @@ struct SeriesGroups
 	struct groups_hash *table;
 	SeriesGroup *latest; /* rows often come series by series */
 
-	/* Its tuples are the ids, then the row set: as bytes, or as a pointer if it is still here. */
+	/*
+	 * Its tuples are the ids, the number of the round, and the row set: as bytes, or as a pointer
+	 * if it is still here. Sorting by round keeps rows that came in time order that way.
+	 */
 	Tuplesortstate *sort;
 	SortSupport keys;
 	TupleTableSlot *input;
 	TupleTableSlot *output;
+	int round;
 	bool sorted;
 };
 
@@ -58,6 +73,9 @@ struct SeriesGroups
 static inline bool
 same_image(const SeriesGroups *groups, Ids one, Ids other)
 {
+	/* This spares a cache miss on each row. */
+	if (one.whole || other.whole)
+		return one.whole == other.whole;
 	for (int i = 0; i < groups->id_count; i++)
 	{
 		IdType type = groups->types[i];
@@ -100,10 +118,10 @@ static void
 begin_sort(SeriesGroups *groups, TupleDesc ids)
 {
 	int count = ids->natts;
-	TupleDesc tuples = CreateTemplateTupleDesc(count + 2);
-	AttrNumber columns[INDEX_MAX_KEYS];
-	Oid operators[INDEX_MAX_KEYS], collations[INDEX_MAX_KEYS];
-	bool nulls_first[INDEX_MAX_KEYS] = {0};
+	TupleDesc tuples = CreateTemplateTupleDesc(count + AFTER_IDS);
+	AttrNumber columns[INDEX_MAX_KEYS + 1];
+	Oid operators[INDEX_MAX_KEYS + 1], collations[INDEX_MAX_KEYS + 1] = {0};
+	bool nulls_first[INDEX_MAX_KEYS + 1] = {0};
 
 	groups->keys = palloc0(count * sizeof(SortSupportData));
 	for (int i = 0; i < count; i++)
@@ -119,10 +137,13 @@ begin_sort(SeriesGroups *groups, TupleDesc ids)
 		groups->keys[i].ssup_collation = id->attcollation;
 		PrepareSortSupportFromOrderingOp(operators[i], &groups->keys[i]);
 	}
-	TupleDescInitEntry(tuples, count + 1, "bytes", BYTEAOID, -1, 0);
-	TupleDescInitEntry(tuples, count + 2, "pointer", INT8OID, -1, 0);
-	groups->sort = tuplesort_begin_heap(tuples, count, columns, operators, collations, nulls_first,
-										settings.work_mem / 8, NULL, TUPLESORT_NONE);
+	columns[count] = (AttrNumber) (count + AT_ROUND + 1);
+	operators[count] = Int4LessOperator;
+	TupleDescInitEntry(tuples, count + AT_ROUND + 1, "round", INT4OID, -1, 0);
+	TupleDescInitEntry(tuples, count + AT_BYTES + 1, "bytes", BYTEAOID, -1, 0);
+	TupleDescInitEntry(tuples, count + AT_POINTER + 1, "pointer", INT8OID, -1, 0);
+	groups->sort = tuplesort_begin_heap(tuples, count + 1, columns, operators, collations,
+										nulls_first, settings.work_mem / 8, NULL, TUPLESORT_NONE);
 	groups->input = MakeSingleTupleTableSlot(tuples, &TTSOpsVirtual);
 	groups->output = MakeSingleTupleTableSlot(tuples, &TTSOpsMinimalTuple);
 }
@@ -173,10 +194,13 @@ sort_groups(SeriesGroups *groups, bool as_bytes)
 		ExecClearTuple(slot);
 		memcpy(slot->tts_values, group->ids.values, count * sizeof(Datum));
 		memcpy(slot->tts_isnull, group->ids.nulls, count * sizeof(bool));
-		slot->tts_values[count] = as_bytes ? row_set_bytes(group->rows, groups->format) : 0;
-		slot->tts_isnull[count] = !as_bytes;
-		slot->tts_values[count + 1] = Int64GetDatum((int64) (uintptr_t) group->rows);
-		slot->tts_isnull[count + 1] = as_bytes;
+		slot->tts_values[count + AT_ROUND] = Int32GetDatum(groups->round);
+		slot->tts_isnull[count + AT_ROUND] = false;
+		slot->tts_values[count + AT_BYTES] =
+			as_bytes ? row_set_bytes(group->rows, groups->format) : 0;
+		slot->tts_isnull[count + AT_BYTES] = !as_bytes;
+		slot->tts_values[count + AT_POINTER] = Int64GetDatum((int64) (uintptr_t) group->rows);
+		slot->tts_isnull[count + AT_POINTER] = as_bytes;
 		tuplesort_puttupleslot(groups->sort, ExecStoreVirtualTuple(slot));
 	}
 }
@@ -187,6 +211,7 @@ limit_group_memory(SeriesGroups *groups)
 	if (MemoryContextMemAllocated(groups->table_memory, false) <= (size_t) settings.work_mem * 512)
 		return;
 	sort_groups(groups, true);
+	groups->round++;
 	MemoryContextReset(groups->table_memory);
 	groups->table = groups_create(groups->table_memory, 16, groups);
 	groups->latest = NULL;
@@ -204,7 +229,8 @@ add_group(SeriesGroups *groups, Ids ids, uint32 hash)
 
 	copy_ids(groups, ids, values, nulls);
 
-	SeriesGroup *group = groups_insert_hash(groups->table, (Ids){values, nulls}, hash, &found);
+	SeriesGroup *group =
+		groups_insert_hash(groups->table, (Ids){values, nulls, ids.whole}, hash, &found);
 
 	group->rows = new_row_set(groups->format);
 	MemoryContextSwitchTo(caller);
@@ -214,7 +240,8 @@ add_group(SeriesGroups *groups, Ids ids, uint32 hash)
 RowSet **
 find_group(SeriesGroups *groups, const Datum *values, const bool *nulls)
 {
-	Ids ids = {values, nulls};
+	Ids ids = {values, nulls,
+			   groups->id_count == 1 && groups->types[0].by_value && !nulls[0] ? values[0] : 0};
 
 	if (!groups->latest || !same_image(groups, groups->latest->ids, ids))
 	{
@@ -253,7 +280,6 @@ next_group(SeriesGroups *groups, Datum *ids, bool *nulls)
 {
 	TupleTableSlot *slot = groups->output;
 	int count = groups->id_count;
-	RowSet *set = NULL;
 
 	if (!groups->sorted)
 	{
@@ -264,17 +290,19 @@ next_group(SeriesGroups *groups, Datum *ids, bool *nulls)
 	}
 	if (TTS_EMPTY(slot))
 		return NULL;
-	copy_ids(groups, (Ids){slot->tts_values, slot->tts_isnull}, ids, nulls);
+	copy_ids(groups, (Ids){slot->tts_values, slot->tts_isnull, 0}, ids, nulls);
+
+	RowSet *set = new_row_set(groups->format);
+
 	do
 	{
-		RowSet *here = slot->tts_isnull[count]
-						   ? (RowSet *) (uintptr_t) DatumGetInt64(slot->tts_values[count + 1])
-						   : NULL;
+		Datum bytes = slot->tts_values[count + AT_BYTES];
 
-		if (!set)
-			set = new_row_set(groups->format);
-		merge_row_set(&set, groups->format,
-					  here ? row_set_bytes(here, groups->format) : slot->tts_values[count]);
+		if (slot->tts_isnull[count + AT_BYTES])
+			bytes = row_set_bytes(
+				(RowSet *) (uintptr_t) DatumGetInt64(slot->tts_values[count + AT_POINTER]),
+				groups->format);
+		merge_row_set(&set, groups->format, bytes);
 		advance(groups);
 	} while (output_has_ids(groups, ids, nulls));
 	return set;

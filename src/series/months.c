@@ -101,6 +101,19 @@ find_anchor(Times days, bool shifts)
 	return search;
 }
 
+/* For readings taken some days either side of a date: the plain day that they centre on. */
+static MonthAnchor
+central_anchor(Times days, int near_day)
+{
+	MonthAnchor anchor = {.day = near_day};
+	int64_t late = 0;
+
+	for (int i = 0; i < days.count; i++)
+		late += days.at[i] - anchor_day(&anchor, anchored_month(&anchor, days.at[i]));
+	anchor.day = (int) floor_mod(near_day - 1 + round_div(late, days.count), MONTH_END) + 1;
+	return anchor;
+}
+
 /* Such as the 1st and the 15th, or the 15th and the last. */
 static Grid
 fit_half_months(Times days)
@@ -137,6 +150,8 @@ fit_months(Times days, int months, bool shifts, bool *plain)
 	int64_t numbers[MONTH_SAMPLE];
 	int count = 0;
 
+	if (search.matches < days.count / 2)
+		search.best = central_anchor(days, search.best.day);
 	if (count_near(days, &search.best, NEARBY_DAYS) < days.count - days.count / 5)
 		return (Grid){0};
 	for (int i = 0; i < days.count; i++)
