@@ -5,6 +5,7 @@ import gzip
 import itertools
 
 import psycopg
+
 import race
 
 ARGUMENTS = "body, 'en', 'de', 't5-small'"

@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import tokenizers
+
 from tokenizer_fixtures import Recipe, load_reference, write_json, write_tokenizers
 
 ROOT = Path(__file__).resolve().parent.parent
 DRIVER = "build/plain/tools/tokenize"
-MODEL_TYPES = {"m2m100": "m2m_100", "nllb": "m2m_100", "llama2": "llama"}
+MODEL_TYPES = {"m2m100": "m2m_100", "nllb": "m2m_100", "llama2": "llama", "rare_steps": ""}
 
 # Latin, combining marks, Greek to Arabic, Indic and Thai, Hangul, punctuation and symbols, CJK,
 # compatibility forms, emoji, and everything.
@@ -81,7 +82,7 @@ def train_families(root: Path, corpus: list[str]) -> list[Path]:
     folders = sorted(root.iterdir())
     for folder in folders:
         model_type = MODEL_TYPES.get(folder.name, folder.name)
-        write_json(folder / "config.json", {"model_type": model_type})
+        write_json(folder / "config.json", {"model_type": model_type} if model_type else {})
     return folders
 
 

@@ -47,7 +47,7 @@ SAMPLES = [
     "  We've   ordered 12345 boxes,\tIT'S 100%!\r\n\n  Next line  ",
     "Die Tu\u0308r… ﬁsh\xa0\uff21 cafe\u0301 ¨ a\x01b ▁x",
     "日本語 and 👩\u200d👧 emoji, Łódź",
-    "a\u180e \u180eb <tool_call> >>fra<<",
+    "a\u180e \u180eb\u0367\u0d3b \u32ff <tool_call> >>fra<<",
     "ssssssss ........ eeeeeeeee",
 ]
 CHAT_MESSAGE = " Where is the station? "

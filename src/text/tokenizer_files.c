@@ -167,7 +167,8 @@ read_tokenizer_json(Files *files)
 static bool
 read_main_files(Files *files)
 {
-	if (has_file(files, "source.spm"))
+	if (has_file(files, "source.spm") ||
+		(is_family(files, "marian") && has_file(files, "vocab.json")))
 		read_marian(files);
 	else if (has_file(files, "sentencepiece.bpe.model") && has_file(files, "vocab.json"))
 		read_m2m100(files);
@@ -177,8 +178,6 @@ read_main_files(Files *files)
 		read_t5_pieces(files);
 	else if (has_file(files, "tokenizer.model"))
 		read_pieces(files, "tokenizer.model", &files->draft->tokens);
-	else if (has_file(files, "vocab.json") && is_family(files, "marian"))
-		read_marian(files);
 	else if (has_file(files, "vocab.json") || has_file(files, "merges.txt"))
 		read_vocabulary_and_merges(files);
 	else

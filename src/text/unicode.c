@@ -6,6 +6,7 @@
 
 /* ICU sorts a run of combining marks in quadratic time, so it gets at most this many bytes. */
 #define NORMAL_CHUNK 1024
+#define NORMAL_UNICODE_VERSION 9
 #define MAX_DECOMPOSITION 6 /* UTF-16 units for each byte, reached by U+FDFA */
 
 static void
@@ -87,6 +88,16 @@ append_replacing(TextBuffer *out, Bytes text, const char *from, const char *to)
 	append_bytes(out, text);
 }
 
+/* The tokenizers library leaves later characters alone. So do we, whatever ICU knows of them. */
+static bool
+is_too_new(UChar32 character)
+{
+	UVersionInfo age;
+
+	u_charAge(character, age);
+	return age[0] > NORMAL_UNICODE_VERSION;
+}
+
 /* The end of a start of `text` that can be normalised alone, unless it is all combining marks. */
 static size_t
 normal_chunk_end(const UNormalizer2 *normalizer, Bytes text)
@@ -98,7 +109,7 @@ normal_chunk_end(const UNormalizer2 *normalizer, Bytes text)
 		size_t next = end;
 		UChar32 character = next_character(text, &next);
 
-		if (next > NORMAL_CHUNK ||
+		if (next > NORMAL_CHUNK || is_too_new(character) ||
 			(end > NORMAL_CHUNK / 2 && unorm2_hasBoundaryBefore(normalizer, character)))
 			break;
 		end = next;
@@ -124,6 +135,12 @@ append_normalized(TextBuffer *out, Bytes text, NormalForm form)
 		int32_t size;
 
 		check_cancel();
+		if (end == 0)
+		{
+			append_character(out, next_character(text, &end));
+			text = slice(text, end, text.size);
+			continue;
+		}
 		u_strFromUTF8(wide, COUNT_OF(wide), &size, text.data, (int32_t) end, &status);
 		size = unorm2_normalize(normalizer, wide, size, normal, COUNT_OF(normal), &status);
 		u_strToUTF8(narrow, COUNT_OF(narrow), &size, normal, size, &status);
