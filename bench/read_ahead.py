@@ -1,11 +1,8 @@
 """Plain calls of translate_text, which a custom scan batches, against translate_batch."""
 
-import csv
-import gzip
-import itertools
-
 import psycopg
 
+import newstest
 import race
 
 ARGUMENTS = "body, 'en', 'de', 't5-small'"
@@ -40,9 +37,7 @@ def compare(connection: psycopg.Connection, threads: int) -> None:
 def main() -> None:
     options = race.options(__doc__).parse_args()
     count = 1000 if options.full else 64
-    with gzip.open(race.data_file(options.data, "newstest2014_en_de.tsv.gz"), "rt") as file:
-        lines = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-        sentences = [line["source"] for line in itertools.islice(lines, count)]
+    sentences = [source for source, _ in newstest.sentence_pairs(options.data, count)]
 
     with race.connect() as connection:
         race.load_model(connection, "google-t5/t5-small", options.models)

@@ -128,4 +128,10 @@ SELECT (transformer.tokenize('>>spa<< The cat', 'marian'))[2:] = transformer.tok
 SELECT translate_text('The cat', model => 'marian');
 SELECT translate_text('The cat', 'en', 'it', 'marian');
 
+-- A model that names no script reads any, but writes only the usual one
+UPDATE transformer.files SET data = '{"source_lang": "zho", "target_lang": "spa"}'
+WHERE model = 'marian' AND file = 'tokenizer_config.json';
+SELECT translate_text('The cat', 'zh-Hant', 'es') = pg_temp.marian('>>spa<< The cat') AS any_script;
+SELECT translate_text('The cat', 'zh', 'es-Cyrl', 'marian');
+
 SELECT count(transformer.drop_model(name)) FROM unnest('{marian,t5,gpt2}'::text[]) name;

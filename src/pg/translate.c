@@ -161,6 +161,25 @@ warn_of_limit(const Translation *texts, int count, bool own_limit)
 }
 
 static void
+answer_calls(const Translator *translator, const TranslationOptions *options, TextCall *calls,
+			 int count, Run *run)
+{
+	Translation *texts = palloc(count * sizeof(Translation));
+	size_t memory = run->memory;
+
+	for (int i = 0; i < count; i++)
+	{
+		texts[i].source = text_to_utf8(DatumGetTextPP(calls[i].arguments[TRANSLATE_INPUT].value));
+		memory += NOTES_PER_BYTE * texts[i].source.size;
+	}
+	translate_texts(translator, options, texts, count, run,
+					context_arena(CurrentMemoryContext, memory));
+	for (int i = 0; i < count; i++)
+		calls[i].result = utf8_to_text(texts[i].result);
+	warn_of_limit(texts, count, options->max_tokens > 0);
+}
+
+static void
 translate_calls(TextCall *calls, int count)
 {
 	const NullableDatum *arguments = calls[0].arguments;
@@ -172,11 +191,10 @@ translate_calls(TextCall *calls, int count)
 		.split =
 			arguments[TRANSLATE_SPLIT].isnull || DatumGetBool(arguments[TRANSLATE_SPLIT].value),
 	};
-	check_translation_options(&options);
-
-	Arena *notes = context_arena(CurrentMemoryContext, NO_LIMIT);
+	Run run = session_run(CurrentMemoryContext);
 	Translator translator = {0};
 
+	check_translation_options(&options);
 	if (!arguments[TRANSLATE_MODEL].isnull || settings.text_model[0])
 		translator = translator_of(
 			acquire_text_model(arguments[TRANSLATE_MODEL], true, CurrentMemoryContext));
@@ -187,18 +205,9 @@ translate_calls(TextCall *calls, int count)
 		return;
 	}
 	if (!translator.model)
-		translator = find_translator(pair, notes);
-	options.direction = direction_for(&translator, pair, notes);
-
-	Translation *texts = palloc(count * sizeof(Translation));
-	Run run = session_run(CurrentMemoryContext);
-
-	for (int i = 0; i < count; i++)
-		texts[i].source = text_to_utf8(DatumGetTextPP(calls[i].arguments[TRANSLATE_INPUT].value));
-	translate_texts(&translator, &options, texts, count, &run, notes);
-	for (int i = 0; i < count; i++)
-		calls[i].result = utf8_to_text(texts[i].result);
-	warn_of_limit(texts, count, options.max_tokens > 0);
+		translator = find_translator(pair, run.arena);
+	options.direction = direction_for(&translator, pair, run.arena);
+	answer_calls(&translator, &options, calls, count, &run);
 }
 
 const TextOperation translation = {.run = translate_calls};

@@ -10,26 +10,45 @@
 #define MAX_LIST_BYTES 900
 #define MAX_FULL_CODES 100
 
+/* A language that is asked for. One that was not given is served by any. */
+typedef struct Wish
+{
+	bool given;
+	Language language;
+	bool any_script; /* a model that names no script is taken to know them all */
+} Wish;
+
 typedef struct Choice
 {
 	const Translator *translator;
 	LanguagePair pair;
+	Wish source;
+	Wish target;
 	Arena *arena;
 	Direction direction;
 	bool unstated; /* the model does not say that it offers the pair, nor that it does not */
 } Choice;
 
-/* A language that was not given is served by any. */
-static bool
-serves(const char *wanted, const char *offered)
+static Wish
+wish_for(const char *name, bool any_script)
 {
-	if (!wanted)
-		return true;
+	return (Wish){name != NULL, language_parse(name ? name : ""), any_script};
+}
 
-	Language wanted_language = language_parse(wanted);
-	Language offered_language = language_parse(offered);
+static int
+fit_of(Wish wish, const char *name)
+{
+	Language offered = language_parse(name);
 
-	return language_fit(&wanted_language, &offered_language) > 0;
+	if (wish.any_script && !*offered.script)
+		wish.language.script[0] = '\0';
+	return language_fit(&wish.language, &offered);
+}
+
+static bool
+serves(Wish wish, const char *offered)
+{
+	return !wish.given || fit_of(wish, offered) > 0;
 }
 
 static bool
@@ -50,16 +69,14 @@ short_code(const char *name, const char *otherwise, Arena *arena)
 }
 
 static const LanguageToken *
-best_token(TokenizerLanguages languages, const char *name)
+best_token(TokenizerLanguages languages, Wish wish)
 {
-	Language wanted = language_parse(name);
 	const LanguageToken *best = NULL;
 	int best_fit = 0;
 
 	for (int i = 0; i < languages.count; i++)
 	{
-		Language offered = language_parse(languages.tokens[i].code);
-		int fit = language_fit(&wanted, &offered);
+		int fit = fit_of(wish, languages.tokens[i].code);
 
 		check_cancel();
 		if (fit > best_fit)
@@ -142,9 +159,10 @@ choose_marian(Choice *choice)
 	TokenizerLanguages own = tokenizer_languages(choice->translator->tokenizer);
 	LanguagePair pair = choice->pair;
 	Direction *direction = &choice->direction;
-	const LanguageToken *token = best_token(own, pair.target ? pair.target : own.target);
-	bool reads = serves(pair.source, own.source) || strcmp(own.source, "mul") == 0;
-	bool writes = token || serves(pair.target, own.target);
+	const LanguageToken *token =
+		best_token(own, pair.target ? choice->target : wish_for(own.target, false));
+	bool reads = serves(choice->source, own.source) || strcmp(own.source, "mul") == 0;
+	bool writes = token || serves(choice->target, own.target);
 
 	if ((!reads && names_one_language(own.source)) ||
 		(!writes && (own.count > 0 || names_one_language(own.target))))
@@ -159,15 +177,17 @@ choose_marian(Choice *choice)
 bool
 marian_may_translate(LanguagePair declared, LanguagePair pair)
 {
-	return (serves(pair.source, declared.source) || !names_one_language(declared.source)) &&
-		   (serves(pair.target, declared.target) || !names_one_language(declared.target));
+	return (serves(wish_for(pair.source, true), declared.source) ||
+			!names_one_language(declared.source)) &&
+		   (serves(wish_for(pair.target, true), declared.target) ||
+			!names_one_language(declared.target));
 }
 
 static int32_t
-required_token(const Choice *choice, const char *name)
+required_token(const Choice *choice, Wish wish)
 {
 	TokenizerLanguages languages = tokenizer_languages(choice->translator->tokenizer);
-	const LanguageToken *token = best_token(languages, name);
+	const LanguageToken *token = best_token(languages, wish);
 
 	if (!token)
 		fail_pair(choice, arena_printf(choice->arena, "between these: %s",
@@ -186,9 +206,9 @@ choose_by_tokens(Choice *choice)
 	Direction *direction = &choice->direction;
 
 	if (pair.source)
-		direction->language_token = required_token(choice, pair.source);
+		direction->language_token = required_token(choice, choice->source);
 	if (pair.target)
-		direction->settings.forced_first = required_token(choice, pair.target);
+		direction->settings.forced_first = required_token(choice, choice->target);
 	else if (direction->settings.forced_first == NO_TOKEN)
 		fail_without_target(choice->translator, choice->arena);
 	direction->source = short_code(pair.source, "", choice->arena);
@@ -213,7 +233,7 @@ choose_by_task(Choice *choice)
 		if (sscanf(key, "translation_%11[^_]_to_%11s", source, target) != 2)
 			continue;
 		buffer_printf(&offers, "%s%s to %s", offers.size ? ", " : "", source, target);
-		if (!serves(choice->pair.source, source) || !serves(choice->pair.target, target))
+		if (!serves(choice->source, source) || !serves(choice->target, target))
 			continue;
 		matches++;
 		direction->source = short_code(source, "", choice->arena);
@@ -243,6 +263,8 @@ choose(void *argument)
 	if (!model->language->encoder)
 		fail_with_hint(FAULT_ARGUMENT, "Use complete() with it, and ask for a translation.",
 					   "model \"%s\" is not a translation model", choice->translator->name);
+	choice->source = wish_for(choice->pair.source, true);
+	choice->target = wish_for(choice->pair.target, false);
 	choice->direction = (Direction){.source = "",
 									.prefix = "",
 									.language_token = NO_TOKEN,

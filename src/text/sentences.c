@@ -368,10 +368,16 @@ ends_line(UChar32 character)
 		   character == 0x2029;
 }
 
-Slices
-sentences_find(Bytes text, const char *language, Arena *arena)
+SentenceFinder
+sentence_finder(const char *language, Arena *arena)
 {
-	Splitter splitter = {arena, language, breaks_open(UBRK_SENTENCE, language, arena), {0}};
+	return (SentenceFinder){language, breaks_open(UBRK_SENTENCE, language, arena)};
+}
+
+Slices
+sentences_find(SentenceFinder finder, Bytes text, Arena *arena)
+{
+	Splitter splitter = {arena, finder.language, finder.breaks, {0}};
 	size_t start = 0;
 
 	for (size_t next = 0, round = 1; next < text.size; round++)

@@ -14,11 +14,20 @@ typedef struct Slices
 	size_t capacity;
 } Slices;
 
+typedef struct SentenceFinder
+{
+	const char *language;
+	UBreakIterator *breaks;
+} SentenceFinder;
+
+/* `language` is a code such as "de", or empty if it is not known. */
+SentenceFinder sentence_finder(const char *language, Arena *arena);
+
 /*
  * Slices of valid UTF-8, in order. None spans lines, and only white space and the bullets of lists
- * lie between them. `language` is a code such as "de", or empty if it is not known.
+ * lie between them.
  */
-Slices sentences_find(Bytes text, const char *language, Arena *arena);
+Slices sentences_find(SentenceFinder finder, Bytes text, Arena *arena);
 
 /*
  * Where to cut a text, from a third to two thirds of the way: after a clause, or else a word, or

@@ -143,7 +143,7 @@ read_vocabulary_and_merges(Files *files)
 		check_cancel();
 		rest = slice(rest, line.size + (end != NULL), rest.size);
 		line.size -= ends_with(line, "\r");
-		if (line.size > 0 && !starts_with(line, "#version"))
+		if (line.size > 0 && !starts_with(line, "#version") && !starts_with(line, "\uFEFF#version"))
 			read_merge(draft, line);
 	}
 	if (qwen)

@@ -37,7 +37,9 @@ typedef struct Job
 {
 	const Translator *translator;
 	const TranslationOptions *options;
+	SentenceFinder finder;
 	Arena *notes;
+	Arena *scratch; /* each use releases what it took */
 
 	Passage **waiting;
 	size_t waiting_count;
@@ -70,12 +72,29 @@ static TokenIds
 model_input(const Chain *chain, Bytes sentence)
 {
 	const Job *job = chain->job;
-	TextBuffer text = {.arena = job->notes};
+	ArenaMark mark = arena_mark(job->scratch);
+	TextBuffer text = {.arena = job->scratch};
 
 	append_bytes(&text, string_bytes(job->options->direction.prefix));
 	append_normalized(&text, sentence, FORM_NFC);
-	return tokenizer_encode_in_language(job->translator->tokenizer, buffer_bytes(&text),
-										chain->language_token, job->notes);
+
+	TokenIds input = tokenizer_encode_in_language(job->translator->tokenizer, buffer_bytes(&text),
+												  chain->language_token, job->scratch);
+
+	input.ids = arena_copy(job->notes, input.ids, input.count, sizeof(int));
+	arena_release(job->scratch, mark);
+	return input;
+}
+
+static KeptList
+find_kept(const Job *job, Bytes sentence)
+{
+	ArenaMark mark = arena_mark(job->scratch);
+	KeptList kept = protect_find(job->translator->tokenizer, sentence, job->scratch);
+
+	kept.items = arena_copy(job->notes, kept.items, kept.count, sizeof(Kept));
+	arena_release(job->scratch, mark);
+	return kept;
 }
 
 static void
@@ -179,8 +198,7 @@ add_words(Chain *chain, Bytes sentence, bool protect)
 		return;
 	}
 
-	KeptList kept =
-		protect ? protect_find(job->translator->tokenizer, sentence, job->notes) : (KeptList){0};
+	KeptList kept = protect ? find_kept(job, sentence) : (KeptList){0};
 
 	if (kept.count > 0)
 		add_with_kept(chain, sentence, kept);
@@ -253,7 +271,7 @@ add_text(Job *job, Passage *head, Bytes text)
 		return;
 	}
 
-	Slices sentences = sentences_find(text, direction->source, job->notes);
+	Slices sentences = sentences_find(job->finder, text, job->notes);
 	const char *done = text.data;
 
 	chain.token_limit = LESSER(chain.token_limit, MAX_SENTENCE_TOKENS);
@@ -281,14 +299,27 @@ request_for(const Job *job, TokenIds input)
 	};
 }
 
-/* If the model lost a stand-in, the stretches around them wait for the next round instead. */
+/* The data is NULL if the model lost a stand-in. */
+static Bytes
+result_text(const Job *job, const GenerationResult *generated, KeptList kept)
+{
+	ArenaMark mark = arena_mark(job->scratch);
+	TokenIds output = {generated->output.ids, generated->output.count - generated->ended};
+	Bytes text = tokenizer_decode(job->translator->tokenizer, output, job->scratch);
+
+	if (kept.count > 0)
+		text = protect_restore(text, kept, job->scratch);
+	if (text.data)
+		text.data = arena_copy(job->notes, text.data, text.size, 1);
+	arena_release(job->scratch, mark);
+	return text;
+}
+
+/* Without its stand-ins a result is dropped, and the stretches around them wait their turn. */
 static void
 take_result(Job *job, Passage *passage, const GenerationResult *generated)
 {
-	TokenIds output = {generated->output.ids, generated->output.count - generated->ended};
-	Bytes text = tokenizer_decode(job->translator->tokenizer, output, job->notes);
-
-	passage->result = passage->kept.count ? protect_restore(text, passage->kept, job->notes) : text;
+	passage->result = result_text(job, generated, passage->kept);
 	passage->cut_short = generated->reached_limit;
 	if (passage->result.data)
 		return;
@@ -392,7 +423,13 @@ void
 translate_texts(const Translator *translator, const TranslationOptions *options, Translation *texts,
 				int count, Run *run, Arena *notes)
 {
-	Job job = {.translator = translator, .options = options, .notes = notes};
+	Job job = {
+		.translator = translator,
+		.options = options,
+		.finder = sentence_finder(options->direction.source, notes),
+		.notes = notes,
+		.scratch = arena_nested(notes),
+	};
 	Passage *heads = NEW_ZEROED(notes, Passage, count);
 
 	for (int i = 0; i < count; i++)

@@ -4,6 +4,8 @@
 
 #include "text/languages.h"
 
+#define NOTES_PER_BYTE 16
+
 typedef struct TranslationOptions
 {
 	Direction direction;
@@ -22,7 +24,7 @@ typedef struct Translation
 /* Fails past a limit, even if no text turns out to need the model. */
 void check_translation_options(const TranslationOptions *options);
 
-/* The results, and notes that take a few times the size of the texts, go in `notes`. */
+/* The results, and notes of about NOTES_PER_BYTE times the size of the texts, go in `notes`. */
 void translate_texts(const Translator *translator, const TranslationOptions *options,
 					 Translation *texts, int count, Run *run, Arena *notes);
 

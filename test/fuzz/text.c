@@ -8,7 +8,7 @@
 #include "text/protect.h"
 #include "text/sentences.h"
 
-#define MAX_INPUT_BYTES 4096
+#define MAX_INPUT_BYTES (MAX_SENTENCE_BYTES + 100)
 
 static void
 require(bool holds)
@@ -55,7 +55,8 @@ fuzz(Bytes input, Arena *arena)
 	require(
 		same_bytes(tokenizer_decode(bytes, tokenizer_encode(bytes, input, arena), arena), input));
 
-	Slices sentences = sentences_find(input, input.size % 2 ? "en" : "", arena);
+	Slices sentences =
+		sentences_find(sentence_finder(input.size % 2 ? "en" : "", arena), input, arena);
 	size_t done = 0;
 
 	for (size_t i = 0; i < sentences.count; i++)

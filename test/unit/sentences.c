@@ -44,7 +44,8 @@ check_cases(Arena *arena)
 {
 	for (int i = 0; i < COUNT_OF(cases); i++)
 	{
-		Slices found = sentences_find(string_bytes(cases[i][1]), cases[i][0], arena);
+		Slices found =
+			sentences_find(sentence_finder(cases[i][0], arena), string_bytes(cases[i][1]), arena);
 		TextBuffer joined = {.arena = arena};
 
 		for (size_t s = 0; s < found.count; s++)
@@ -64,7 +65,7 @@ check_long_text(const char *unit, const char *ending, Arena *arena)
 	while (text.size < 50 * MAX_SENTENCE_BYTES)
 		append_bytes(&text, string_bytes(unit));
 
-	Slices found = sentences_find(buffer_bytes(&text), "en", arena);
+	Slices found = sentences_find(sentence_finder("en", arena), buffer_bytes(&text), arena);
 
 	for (size_t i = 0; i + 1 < found.count; i++)
 		holds &= found.items[i].size <= MAX_SENTENCE_BYTES && ends_with(found.items[i], ending);
