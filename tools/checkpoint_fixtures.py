@@ -1,4 +1,4 @@
-"""Writes test/fixtures/formats: the same tensors in each way that PyTorch and safetensors save them.
+"""Writes test/fixtures/formats: the same tensors in each way that they are published.
 
 Element i of every tensor, in row-major order, is (i % 17 - 8) / 4, which is exact in 16 bits.
 """
@@ -55,7 +55,9 @@ def views() -> State:
 
 def save_safetensors(state: State, path: Path) -> None:
     aliases = {"encoder.embed_tokens.weight", "lm_head.weight"}
-    save_file({n: t.detach().contiguous().clone() for n, t in state.items() if n not in aliases}, path)
+    save_file(
+        {n: t.detach().contiguous().clone() for n, t in state.items() if n not in aliases}, path
+    )
 
 
 def save_legacy(state: State, path: Path) -> None:

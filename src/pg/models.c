@@ -232,10 +232,10 @@ name_model_in_error(void *name)
 }
 
 static Mapping *
-map_rows(const char *name, bool need_file)
+map_rows(const char *name, const View *view, bool need_file)
 {
 	ModelRows *rows = require_model_rows(name);
-	Mapping *mapping = find_mapping(name, rows->digest, NULL);
+	Mapping *mapping = find_mapping(name, rows->digest, view);
 	ErrorContextCallback callback = {error_context_stack, name_model_in_error, (void *) name};
 
 	error_context_stack = &callback;
@@ -256,7 +256,7 @@ look_up(const char *name, const View *view, bool need_file)
 
 	PG_TRY();
 	{
-		mapping = map_rows(name, need_file);
+		mapping = map_rows(name, view, need_file);
 	}
 	PG_FINALLY();
 	{
