@@ -82,7 +82,7 @@ def new_folder(name: str) -> Path:
 
 def save_shards(state: State, path: Path, save: Saver) -> None:
     names = list(state)
-    weight_map = {}
+    weight_map: dict[str, str] = {}
     for number, part in enumerate([names[: len(names) // 2], names[len(names) // 2 :]], 1):
         shard = path.with_stem(f"{path.stem}-{number:05}-of-00002")
         save({name: state[name] for name in part}, shard)

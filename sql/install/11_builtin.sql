@@ -23,19 +23,20 @@ DECLARE
     guard record;
 BEGIN
     FOR guard IN
-        SELECT relation, event, 'protect_builtin_' || lower(event) AS name, format(scope, key) AS scope
+        SELECT relation, event, 'protect_builtin_' || pg_catalog.lower(event) AS name,
+               pg_catalog.format(scope, key) AS scope
         FROM (VALUES ('models', 'name'), ('weights', 'model'), ('files', 'model')) AS r (relation, key),
              (VALUES ('INSERT', $s$ROW WHEN (NEW.%I = 'builtin')$s$),
                      ('UPDATE', $s$ROW WHEN (OLD.%I = 'builtin' OR NEW.%1$I = 'builtin')$s$),
                      ('DELETE', $s$ROW WHEN (OLD.%I = 'builtin')$s$),
                      ('TRUNCATE', 'STATEMENT')) AS e (event, scope)
     LOOP
-        EXECUTE format('CREATE TRIGGER %I BEFORE %s ON transformer.%I FOR EACH %s '
-                       'EXECUTE FUNCTION transformer.protect_builtin()',
-                       guard.name, guard.event, guard.relation, guard.scope);
-        EXECUTE format('ALTER TABLE transformer.%I ENABLE ALWAYS TRIGGER %I', guard.relation, guard.name);
-        EXECUTE format('COMMENT ON TRIGGER %I ON transformer.%I IS %L',
-                       guard.name, guard.relation, 'Keeps the built-in model as it was installed');
+        EXECUTE pg_catalog.format($s$
+            CREATE TRIGGER %1$I BEFORE %3$s ON transformer.%2$I FOR EACH %4$s
+                EXECUTE FUNCTION transformer.protect_builtin();
+            ALTER TABLE transformer.%2$I ENABLE ALWAYS TRIGGER %1$I;
+            COMMENT ON TRIGGER %1$I ON transformer.%2$I IS 'Keeps the built-in model as it was installed'
+            $s$, guard.name, guard.relation, guard.event, guard.scope);
     END LOOP;
 END
 $$;

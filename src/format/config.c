@@ -36,8 +36,13 @@ json_t *
 config_parse(Bytes text, const char *name, Arena *arena)
 {
 	json_error_t error;
+	Bytes again = text;
 	json_t *json = json_load_callback(next_bytes, &text, JSON_ALLOW_NUL, &error);
 
+	/* transformers writes 1e30 out in digits for "no limit", and jsonb does so for any number. */
+	if (!json && json_error_code(&error) == json_error_numeric_overflow)
+		json = json_load_callback(next_bytes, &again, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL,
+								  &error);
 	if (!json)
 		check_cancel();
 	if (!json)

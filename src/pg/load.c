@@ -13,6 +13,7 @@
 #include "pg/cache.h"
 #include "pg/host.h"
 #include "pg/model_functions.h"
+#include "pg/model_rows.h"
 #include "pg/models.h"
 
 #define FRAGMENT_BYTES (1 << 20)

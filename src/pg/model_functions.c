@@ -1,7 +1,6 @@
 /* SQL functions over stored models: export, drop, prewarm, tensor and info. */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
@@ -39,14 +38,6 @@ char *
 required_string(FunctionCallInfo fcinfo, int position, const char *name)
 {
 	return TextDatumGetCString(required_argument(fcinfo, position, name));
-}
-
-void
-push_fresh_snapshot(void)
-{
-	CommandCounterIncrement();
-	PushCopiedSnapshot(GetTransactionSnapshot());
-	UpdateActiveSnapshotCommandId();
 }
 
 Datum

@@ -8,10 +8,4 @@
 Datum required_argument(FunctionCallInfo fcinfo, int position, const char *name);
 char *required_string(FunctionCallInfo fcinfo, int position, const char *name);
 
-/*
- * Lets a volatile function see what its own statement has done so far, as in
- * prewarm(pull_model(...)). End with PopActiveSnapshot().
- */
-void push_fresh_snapshot(void);
-
 #endif

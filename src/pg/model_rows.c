@@ -3,9 +3,11 @@
 
 #include "access/detoast.h"
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
 #include "format/checkpoint.h"
 #include "pg/host.h"
@@ -50,6 +52,14 @@ run_fixed_statement(FixedStatement *statement, Datum *arguments)
 	if (SPI_execute_plan(statement->plan, arguments, NULL, read_only, 0) < 0)
 		elog(ERROR, "could not run \"%s\"", statement->sql);
 	return SPI_processed;
+}
+
+void
+push_fresh_snapshot(void)
+{
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	UpdateActiveSnapshotCommandId();
 }
 
 static RowList

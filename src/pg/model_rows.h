@@ -23,6 +23,12 @@ typedef struct FixedStatement
 /* Runs as the caller, between SPI_connect and SPI_finish. A SELECT uses the active snapshot. */
 uint64 run_fixed_statement(FixedStatement *statement, Datum *arguments);
 
+/*
+ * Lets a volatile function see what its own statement has done so far, as in
+ * prewarm(pull_model(...)). End with PopActiveSnapshot().
+ */
+void push_fresh_snapshot(void);
+
 typedef struct RowList
 {
 	TupleDesc columns;

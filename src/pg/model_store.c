@@ -10,7 +10,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "format/checkpoint.h"
 #include "pg/cache.h"
@@ -59,8 +59,10 @@ check_model_storable(const char *name, bool replace)
 	if (name[0] == '\0' || strlen(name) > MAX_MODEL_NAME)
 		fail(FAULT_ARGUMENT, "a model's name must have from 1 to %d bytes", MAX_MODEL_NAME);
 	check_not_builtin(name);
+	push_fresh_snapshot();
 	if (!replace && find_model_rows(name))
 		report_existing_model(name);
+	PopActiveSnapshot();
 }
 
 static Datum

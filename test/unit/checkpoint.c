@@ -218,6 +218,10 @@ main(void)
 	test_truncation("safetensors", SAFETENSORS);
 	test_truncation("zip", PYTORCH);
 	test_truncation("legacy", PYTORCH);
+	check(config_number(
+			  config_parse(text_bytes("{\"most\": 1000000000000000019884624838656}"), "x", arena),
+			  "most", 0, 0, INFINITY) == 1e30,
+		  "an integer beyond 64 bits is a number");
 	check(all_finite(DTYPE_F32, (float[]){0, -3.4e38f}, 2), "the largest floats are finite");
 	check(!all_finite(DTYPE_F32, (float[]){0, NAN}, 2) &&
 			  !all_finite(DTYPE_F16, (uint16_t[]){0, 0xfc00}, 2) &&
