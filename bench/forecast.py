@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import psycopg
+
 import race
 
 ROWS = 500
