@@ -56,6 +56,45 @@ sum_tile(const PackedProduct *packed, const Tile *tile, MatrixFormat format, int
 	}
 }
 
+/* `plain` promises whole vectors and no activation but ReLU, which lets it all unroll. */
+INLINE void
+finish_tile(const PackedProduct *packed, const Tile *tile, int rows, bool plain,
+			Ints sums[TILE_ROWS][TILE_VECTORS])
+{
+	const Product product = packed->product;
+	const float *x_scale = packed->x_scale + tile->first_row;
+	Floats floor = splat(product.activation == ACTIVATION_RELU ? 0 : -INFINITY);
+	int first_output = tile->first_output;
+	size_t first = tile->first_row * product.out_stride + first_output;
+
+	for (int v = 0; v < TILE_VECTORS; v++)
+	{
+		const Panel *panel = tile->panels[v / PANEL_VECTORS];
+		int lane = v % PANEL_VECTORS * LANES;
+		int output = first_output + v * LANES;
+		int left = plain ? LANES : packed->outputs - output;
+
+		if (left <= 0)
+			break;
+
+		Ints offset = (Ints) load(&panel->weight_sum[lane]) * INT8_OFFSET;
+		Floats scale = load(&panel->scale[lane]);
+		Floats bias = product.bias ? load_some(product.bias + output, left, 0) : splat(0);
+
+		for (int i = 0; i < rows; i++)
+		{
+			size_t at = first + i * product.out_stride + (size_t) v * LANES;
+			Floats y = __builtin_convertvector(sums[i][v] - offset, Floats);
+
+			y = y * (scale * x_scale[i]) + bias;
+			y = plain ? larger(floor, y) : activated(product.activation, y);
+			if (product.residual)
+				y += load_some(product.residual + at, left, 0);
+			store_some(product.out + at, left, y);
+		}
+	}
+}
+
 /* Not inlined, so that the loop has every register to itself. */
 __attribute__((noinline)) static void
 sum_any_tile(const PackedProduct *packed, const Tile *tile, int rows,
@@ -70,36 +109,6 @@ sum_any_tile(const PackedProduct *packed, const Tile *tile, int rows,
 	}
 }
 
-INLINE void
-finish_tile(const PackedProduct *packed, const Tile *tile, int rows,
-			Ints sums[TILE_ROWS][TILE_VECTORS])
-{
-	const Product product = packed->product;
-
-	for (int v = 0; v < TILE_VECTORS && tile->first_output + v * LANES < packed->outputs; v++)
-	{
-		const Panel *panel = tile->panels[v / PANEL_VECTORS];
-		int lane = v % PANEL_VECTORS * LANES;
-		int output = tile->first_output + v * LANES;
-		int left = packed->outputs - output;
-		Ints offset = (Ints) load(&panel->weight_sum[lane]) * INT8_OFFSET;
-		Floats scale = load(&panel->scale[lane]);
-		Floats bias = product.bias ? load_some(product.bias + output, left, 0) : splat(0);
-
-		for (int i = 0; i < rows; i++)
-		{
-			int row = tile->first_row + i;
-			size_t at = row * product.out_stride + output;
-			Floats y = __builtin_convertvector(sums[i][v] - offset, Floats);
-
-			y = activated(product.activation, y * (scale * packed->x_scale[row]) + bias);
-			if (product.residual)
-				y += load_some(product.residual + at, left, 0);
-			store_some(product.out + at, left, y);
-		}
-	}
-}
-
 static void
 multiply_packed(const PackedProduct *packed)
 {
@@ -109,6 +118,9 @@ multiply_packed(const PackedProduct *packed)
 
 	for (int panel = 0; panel < panel_count; panel += TILE_PANELS)
 	{
+		bool plain = (panel + TILE_PANELS) * PANEL <= packed->outputs &&
+					 packed->product.activation <= ACTIVATION_RELU;
+
 		for (int i = 0; i < TILE_PANELS; i++)
 			tile.panels[i] = (const Panel *) (packed->panels + LESSER(panel + i, panel_count - 1) *
 																   packed->panel_bytes);
@@ -122,7 +134,10 @@ multiply_packed(const PackedProduct *packed)
 				__builtin_prefetch(packed->product.out + tile.first_output +
 								   (tile.first_row + i) * packed->product.out_stride);
 			sum_any_tile(packed, &tile, rows, sums);
-			finish_tile(packed, &tile, rows, sums);
+			if (plain && rows == TILE_ROWS)
+				finish_tile(packed, &tile, TILE_ROWS, true, sums);
+			else
+				finish_tile(packed, &tile, rows, false, sums);
 		}
 	}
 }

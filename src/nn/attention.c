@@ -98,9 +98,12 @@ add_relative_bias(const Visit *visit, int head, int query, float *restrict score
 	}
 }
 
-/* Turns one query's scores into weights. T5, which alone has a bias, has a scale of 1. */
+/*
+ * Turns one query's scores into weights, with zeros from its last key up to `padded`. T5, which
+ * alone has a bias, has a scale of 1.
+ */
 static void
-weigh(const Visit *visit, int head, int query, float *scores)
+weigh(const Visit *visit, int head, int query, float *scores, int padded)
 {
 	const AttentionJob *job = visit->job;
 	const Attendance *attendance = visit->attendance;
@@ -111,7 +114,9 @@ weigh(const Visit *visit, int head, int query, float *scores)
 	for (int key = 0; attendance->ignored && key < count; key++)
 		if (attendance->ignored[key])
 			scores[key] = -0x1p120f; /* finite, so that ignoring every key weighs them equally */
-	kernels->softmax(scores, count, job->input->stack->shape.attention_scale);
+	for (int key = count; key < padded; key++)
+		scores[key] = -INFINITY;
+	kernels->softmax(scores, padded, job->input->stack->shape.attention_scale);
 	if (job->probe)
 		job->probe->see(job->probe,
 						&(AttentionRow){job->input->kind, job->input->layer, head,
@@ -138,7 +143,7 @@ attend_by_query(const Visit *visit, int first_head, int heads)
 		{
 			float *weights = scores + (size_t) (head - first_head) * keys.count;
 
-			weigh(visit, head, query, weights);
+			weigh(visit, head, query, weights, keys.count);
 			kernels->mix_values(&keys, weights, head, out + (size_t) head * keys.head_size);
 		}
 	}
@@ -186,16 +191,13 @@ attend_by_block(const Visit *visit, int first_head, int heads)
 			int rows = LESSER(QUERY_BLOCK, span->query_count - first);
 			int row = span->query_first + first;
 			int seen = visible_keys(visit, first + rows - 1);
+			int padded = ROUND_UP(seen, kernels->lanes);
 
-			kernels->multiply_floats(&(FloatProduct){rows, ROUND_UP(seen, kernels->lanes), size,
+			kernels->multiply_floats(&(FloatProduct){rows, padded, size,
 													 row_at(queries, row) + column, queries.stride,
 													 1, keys, stride, scores, stride, false});
 			for (int i = 0; i < rows; i++)
-			{
-				weigh(visit, head, first + i, scores + i * stride);
-				for (int key = visible_keys(visit, first + i); key < seen; key++)
-					scores[i * stride + key] = 0;
-			}
+				weigh(visit, head, first + i, scores + i * stride, padded);
 			kernels->multiply_floats(&(FloatProduct){rows, size, seen, scores, stride, 1, values,
 													 size, row_at(out, row) + column, out.stride,
 													 false});
