@@ -109,7 +109,7 @@ CREATE FUNCTION pg_temp.with_past(covariate text, filter text = 'true') RETURNS 
                   model => 'chronos2', past_cols => '{seen}')
 $$;
 SELECT pg_temp.with_past('number') <> pg_temp.with_past('i') AS used,
-       pg_temp.with_past('number') = pg_temp.with_past('promo') AS booleans_are_numbers,
+       pg_temp.with_past('kind') = pg_temp.with_past('promo') AS booleans_are_categories,
        pg_temp.with_past('kind') = pg_temp.with_past('upper(kind)') AS categories_by_order,
        pg_temp.with_past('kind') = pg_temp.with_past($$CASE WHEN i > 290 THEN 'later' ELSE kind END$$) AS future_unseen,
        pg_temp.with_past('kind') = pg_temp.with_past('kind', 'i <= 290') AS future_not_needed;

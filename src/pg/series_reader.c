@@ -126,7 +126,7 @@ read_covariates(SeriesReader *reader, const Datum *values, const bool *nulls)
 	for (int i = 0; i < columns->covariate_count; i++)
 		if (nulls[i])
 			reader->values[1 + i] = NAN;
-		else if (columns->covariates[i].categorical)
+		else if (columns->covariate_types[i] == TEXTOID)
 			reader->values[1 + i] = category_code(reader->categories, DatumGetTextPP(values[i]),
 												  columns->covariates[i].name);
 		else
@@ -211,7 +211,7 @@ rank_categories(SeriesReader *reader, Series *rows)
 	double *covariates = unconstify(double *, rows->covariates);
 
 	for (int column = 0; column < count; column++)
-		if (reader->columns.covariates[column].categorical)
+		if (reader->columns.covariate_types[column] == TEXTOID)
 			for (size_t i = column; i < (size_t) rows->count * count; i += count)
 				if (!isnan(covariates[i]))
 					covariates[i] = category_rank(reader->categories, covariates[i]);

@@ -175,7 +175,7 @@ inferred_column(Choice *choice, const Role *role)
 
 static void
 select_covariates(SourceColumns *chosen, const SourceQuery *source, List *past, List *known,
-				  StringInfo select)
+				  bool bucketed, StringInfo select)
 {
 	List *columns = list_concat_copy(past, known);
 
@@ -186,12 +186,15 @@ select_covariates(SourceColumns *chosen, const SourceQuery *source, List *past, 
 	{
 		int column = list_nth_int(columns, i);
 		Oid type = column_type(source, column);
-		bool categorical = !is_number_type(type) && type != BOOLOID;
+		bool as_text = !is_number_type(type) && type != BOOLOID;
+
+		/* A bucket has the share of its booleans that are true, which is a quantity. */
+		bool categorical = as_text || (type == BOOLOID && !bucketed);
 
 		chosen->covariates[i] =
 			(CovariateColumn){column_name(source, column), i >= list_length(past), categorical};
-		chosen->covariate_types[i] = categorical ? TEXTOID : type;
-		appendStringInfo(select, ", c%d%s", column, categorical ? "::pg_catalog.text" : "");
+		chosen->covariate_types[i] = as_text ? TEXTOID : type;
+		appendStringInfo(select, ", c%d%s", column, as_text ? "::pg_catalog.text" : "");
 	}
 }
 
@@ -240,7 +243,7 @@ choose_columns(const SourceQuery *source, const ForecastOptions *options)
 
 	initStringInfo(&select);
 	appendStringInfo(&select, "c%d, c%d", time, value);
-	select_covariates(&chosen, source, past, known, &select);
+	select_covariates(&chosen, source, past, known, options->rules.timing.agg != AGG_NONE, &select);
 	select_ids(&chosen, source, ids, &select);
 	chosen.select = select.data;
 	return chosen;

@@ -14,7 +14,7 @@ typedef struct SourceColumns
 	char *value_name;
 	Oid value_type;
 	CovariateColumn *covariates; /* past_cols, then known_cols */
-	Oid *covariate_types;		 /* categories are read as text */
+	Oid *covariate_types;		 /* categories other than booleans are read as text */
 	int covariate_count;
 
 	/* For scan_source: the time, the value, the covariates, then the ids. */
