@@ -9,7 +9,10 @@ typedef struct Tile
 	const Panel *panels[TILE_PANELS]; /* the last is repeated past the end of the matrix */
 	int first_output;
 	int first_row;
-	const char *upcoming; /* weights to fetch from memory meanwhile */
+
+	/* The tiles of a panel share the fetching of the next, so that it overlaps all their sums. */
+	const char *upcoming;
+	size_t fetch_step;
 } Tile;
 
 /* The sums never leave the registers until the depth is done. */
@@ -19,6 +22,7 @@ sum_tile(const PackedProduct *packed, const Tile *tile, MatrixFormat format, int
 {
 	size_t groups = packed->groups;
 	const int32_t *x = packed->x + tile->first_row * groups;
+	const char *upcoming = tile->upcoming;
 	Ints running[TILE_ROWS][TILE_VECTORS] = {0};
 
 	for (size_t group = 0; group < groups; group += 2)
@@ -27,7 +31,8 @@ sum_tile(const PackedProduct *packed, const Tile *tile, MatrixFormat format, int
 
 		UNROLLED for (int line = 0; line < 2 * TILE_PANELS; line++)
 		{
-			__builtin_prefetch(tile->upcoming + (group * TILE_PANELS + line) * 64, 0, 2);
+			__builtin_prefetch(upcoming, 0, 2);
+			upcoming += tile->fetch_step;
 		}
 		UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 		{
@@ -114,7 +119,7 @@ multiply_packed(const PackedProduct *packed)
 {
 	int panel_count = CEIL_DIV(packed->outputs, PANEL);
 	Ints sums[TILE_ROWS][TILE_VECTORS];
-	Tile tile;
+	Tile tile = {.fetch_step = CEIL_DIV(64, CEIL_DIV(packed->product.rows, TILE_ROWS))};
 
 	for (int panel = 0; panel < panel_count; panel += TILE_PANELS)
 	{
@@ -134,6 +139,7 @@ multiply_packed(const PackedProduct *packed)
 				__builtin_prefetch(packed->product.out + tile.first_output +
 								   (tile.first_row + i) * packed->product.out_stride);
 			sum_any_tile(packed, &tile, rows, sums);
+			tile.upcoming += tile.fetch_step * TILE_PANELS * packed->groups;
 			if (plain && rows == TILE_ROWS)
 				finish_tile(packed, &tile, TILE_ROWS, true, sums);
 			else
