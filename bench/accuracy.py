@@ -15,23 +15,20 @@ from statistics import NormalDist, geometric_mean, mean
 
 import numpy as np
 import psycopg
-from numpy.typing import NDArray
 
 import race
 
 DECILES = np.arange(1, 10) / 10
 WIDE = [0.025, 0.975]
 LONGEST_CONTEXT = 8192
-CHECKS = ["invariance", "precision", "covariates"]
-
-Floats = NDArray[np.float64]
+CHECKS = ["invariance", "precision", "covariates", "guides"]
 
 
 @dataclass
 class Case:
     series: int
-    history: Floats
-    actuals: Floats
+    history: np.ndarray
+    actuals: np.ndarray
 
 
 @dataclass
@@ -63,7 +60,8 @@ def load_task(connection: psycopg.Connection, data: Path, row: dict[str, str]) -
     with gzip.open(data / f"{name}.csv.gz", "rt") as file:
         for line in list(csv.reader(file))[1:]:
             series[line[0]].append(line)
-    cases, rows = [], []
+    cases: list[Case] = []
+    rows = []
     random = np.random.default_rng(0)
     for index, lines in enumerate(series.values()):
         values = np.array([float(line[2]) for line in lines])
@@ -88,7 +86,7 @@ def load_task(connection: psycopg.Connection, data: Path, row: dict[str, str]) -
     return Task(name, row["kind"], horizon, season, cases, has_covariates)
 
 
-def score(task: Task, quantiles: Floats) -> Score:
+def score(task: Task, quantiles: np.ndarray) -> Score:
     """`quantiles` is [case, step, level]: the deciles, then WIDE if the model has them."""
     actuals = np.array([case.actuals for case in task.cases])
     lag = task.season
@@ -220,6 +218,21 @@ def report_covariates(scorer: Scorer, tasks: list[Task], plain: list[Score]) -> 
         )
 
 
+def report_guides(scorer: Scorer, tasks: list[Task]) -> None:
+    """A network whose outputs are all zero leaves the guides' own blend."""
+    files = sorted((Path(__file__).parent.parent / "models/builtin").iterdir())
+    with scorer.connection.transaction(force_rollback=True):
+        scorer.connection.execute(
+            "SELECT transformer.load_model('guides alone', %s::text[], %s::bytea[])",
+            [[file.name for file in files], [file.read_bytes() for file in files]],
+        )
+        scorer.connection.execute(
+            "UPDATE transformer.weights SET data = decode(repeat('00', length(data)), 'hex')"
+            " WHERE model = 'guides alone' AND starts_with(tensor, 'head.output.')"
+        )
+        report_suite(Scorer(scorer.connection, "guides alone", scorer.levels), tasks)
+
+
 def main() -> None:
     parser = race.options(__doc__)
     parser.add_argument("--model", default="builtin", help="a loaded model, or a repository")
@@ -244,6 +257,8 @@ def main() -> None:
             report_change(work, tasks, plain, [scorer.run(task, sign, shift) for task in tasks], 10)
     if "covariates" in options.checks and any(task.has_covariates for task in tasks):
         report_covariates(scorer, tasks, plain)
+    if "guides" in options.checks and model == "builtin":
+        report_guides(scorer, tasks)
     if "precision" in options.checks:
         connection.execute("SET transformer.precision = exact")
         report_change("fast against exact", tasks, [scorer.run(task) for task in tasks], plain, 1)

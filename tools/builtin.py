@@ -97,7 +97,7 @@ class Builtin(nn.Module):
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
         width, head = config["d_model"], config["d_head"]
-        self.summary = FeedForward(2 * GUIDES + 36, config["d_ff"], width, normed=False)
+        self.summary = FeedForward(2 * GUIDES + 44, config["d_ff"], width, normed=False)
         self.patch = Embedding(60, width, 8)
         self.encoder = Stack(config, config["encoder_layers"], ["self"])
         self.span = Embedding(2 * GUIDES + 4, width, 12)

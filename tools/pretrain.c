@@ -56,7 +56,7 @@ read_options(int count, char **arguments)
 		{"config", required_argument, NULL, 'c'}, {"threads", required_argument, NULL, 't'},
 		{"state", required_argument, NULL, 'k'},  {0}};
 	Options options = {
-		.steps = 24000, .batch = 128, .seed = 1, .threads = usable_cores(), .rate = 0.002};
+		.steps = 16000, .batch = 128, .seed = 1, .threads = usable_cores(), .rate = 0.0015};
 
 	for (int letter; (letter = getopt_long(count, arguments, "", known, NULL)) != -1;)
 		switch (letter)
@@ -106,7 +106,7 @@ start_trainer(const Options *options, Arena *arena)
 				  arena,
 				  "{\n  \"model_type\": \"builtin\",\n  \"recipe\": %d,\n  \"context\": 4096,\n"
 				  "  \"d_model\": 96,\n  \"heads\": 3,\n  \"d_ff\": 192,\n  \"d_head\": 128,\n"
-				  "  \"encoder_layers\": 2,\n  \"decoder_layers\": 2\n}\n",
+				  "  \"encoder_layers\": 1,\n  \"decoder_layers\": 1\n}\n",
 				  BUILTIN_RECIPE);
 	Trainer *trainer =
 		trainer_fresh((Bytes){config, strlen(config)}, options->seed, &settings, arena);

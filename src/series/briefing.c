@@ -51,32 +51,39 @@ weighted(const float *weights, const float *errors)
 	return sum_of_products(weights, errors, GUIDES);
 }
 
-/* The logarithm of each error over the least of them; `slack` is a difference too small to count.
+/*
+ * The logarithm of each error over the least of them. In a short history a small lead is mostly
+ * luck, so it counts for less.
  */
 static void
-set_penalties(const float *errors, float slack, float *penalties)
+set_penalties(const Context *context, const float *errors, float *penalties)
 {
-	float least = errors[0];
+	float least = errors[0], slack = LEAST_ERROR + context->least_scale;
 
 	for (int guide = 1; guide < GUIDES; guide++)
 		least = LESSER(least, errors[guide]);
 	for (int guide = 0; guide < GUIDES; guide++)
 		penalties[guide] = logf(LESSER((errors[guide] + slack) / (least + slack), 400));
+	for (int guide = 0; guide < GUIDES; guide++)
+	{
+		float evidence = (float) context->standard->length + 25 * penalties[guide];
+
+		penalties[guide] *= evidence / (evidence + 60);
+	}
 }
 
 static void
 weigh_guides(Context *context, Briefing *briefing)
 {
 	const Guides *guides = context->guides;
-	float slack = LEAST_ERROR + context->least_scale;
 
-	set_penalties(guides->next_errors, slack, briefing->next_penalties);
-	set_penalties(guides->overall_errors, slack, briefing->overall_penalties);
+	set_penalties(context, guides->next_errors, briefing->next_penalties);
+	set_penalties(context, guides->overall_errors, briefing->overall_penalties);
 	for (int span = 0; span < briefing->span_count; span++)
 	{
 		float *weights = context->weights[span];
 
-		set_penalties(guides->span_errors[span], slack, briefing->span_penalties[span]);
+		set_penalties(context, guides->span_errors[span], briefing->span_penalties[span]);
 		for (int guide = 0; guide < GUIDES; guide++)
 			weights[guide] = -penalty_rates[0] * briefing->next_penalties[guide] -
 							 penalty_rates[1] * briefing->overall_penalties[guide] -
@@ -157,6 +164,7 @@ put_periods(float **cursor, const Standard *standard)
 
 		put(cursor, period > 0);
 		put(cursor, standard->discovered[i]);
+		put(cursor, squash(standard->evidence[i] / 2));
 		put(cursor, period > 0 ? logf(period) - 2.5f - 2.5f * (float) i : 0);
 		put(cursor, period > 0 ? LESSER(logf((float) standard->length / period), 4) - 1.5f : 0);
 	}
@@ -191,6 +199,41 @@ put_changes(float **cursor, const Context *context, Arena *arena)
 	for (int lag = 1; lag <= 2; lag++)
 		put(cursor, 3 * sum_of_products(changes, changes + lag, count - lag) / squares);
 	put(cursor, squash((recent[count - 1] - recent[-1]) / sqrtf(squares)));
+
+	/* The variance of changes over several steps beside a random walk's, without the drift. */
+	for (int lag = 3; lag <= 27; lag *= 3)
+	{
+		int pairs = count + 1 - lag;
+		float drift = (recent[count - 1] - recent[-1]) / (float) count;
+		float walk = GREATER(squares / (float) count - drift * drift, 0) * (float) lag;
+
+		for (int i = 0; i < pairs; i++)
+			changes[i] = recent[i + lag - 1] - recent[i - 1] - drift * (float) lag;
+		put(cursor, pairs > lag
+						? squash(2 * log_ratio(sqrtf(sum_of_products(changes, changes, pairs) /
+													 (float) pairs),
+											   sqrtf(walk)))
+						: 0);
+	}
+}
+
+/* The slope of the adjusted series over all of it, its last half and its last quarter. */
+static void
+put_slopes(float **cursor, const Context *context)
+{
+	for (int parts = 1; parts <= 4; parts *= 2)
+	{
+		int count = GREATER(LESSER(context->standard->length, 512) / parts, 2);
+		const float *recent = context->adjusted + context->standard->length - count;
+		float ramp[512], size = (float) count;
+
+		for (int i = 0; i < count; i++)
+			ramp[i] = (float) i - (size - 1) / 2;
+
+		float slope = 12 * sum_of_products(ramp, recent, count) / (size * (size * size - 1));
+
+		put(cursor, squash(slope * sqrtf(size) / context->first_scale));
+	}
 }
 
 static void
@@ -204,6 +247,7 @@ summarize(const Context *context, Briefing *briefing, Arena *arena)
 	put_penalties(&cursor, briefing->overall_penalties);
 	put_periods(&cursor, standard);
 	put_changes(&cursor, context, arena);
+	put_slopes(&cursor, context);
 	put(&cursor, logf(LESSER(length, 2048)) - 4.5f);
 	put(&cursor, 8 / length);
 	put(&cursor, 0.7f * log_ratio(1, scale) - 1);

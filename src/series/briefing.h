@@ -15,7 +15,7 @@
 #define PATCHES_A_SCALE 4
 #define PATCH_PLACES (2 * PATCHES_A_SCALE)
 
-#define SUMMARY_WIDTH (2 * GUIDES + 36)
+#define SUMMARY_WIDTH (2 * GUIDES + 44)
 #define SPAN_WIDTH (2 * GUIDES + 4)
 #define STEP_WIDTH (GUIDES + 22)
 

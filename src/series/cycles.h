@@ -4,7 +4,7 @@
 
 #include "series/standard.h"
 
-/* Sets the standard's `periods` and `discovered`. */
+/* Sets the standard's `periods`, with their `evidence` and whether they were `discovered`. */
 void choose_periods(Standard *standard, const double implied[MAX_PERIODS], Arena *arena);
 
 #endif

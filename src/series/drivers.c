@@ -12,8 +12,8 @@
 #include "series/standard.h"
 #include "series/sums.h"
 
-/* A number is one column, and a category one for each code but the commonest. */
-#define MAX_COLUMNS 96
+/* A number is a column and its bend; a category is one for each code but the commonest. */
+#define MAX_COLUMNS 320
 #define MAX_CODES 32
 
 #define FITTED_POINTS 2048
@@ -91,6 +91,24 @@ add_column(Design *design, const double *values)
 		column[t] = held;
 	}
 	design->columns[design->count++] = column;
+}
+
+/* The part of a column above its mean. With both, an effect can be a V, as that of temperature. */
+static void
+add_bend(Design *design, const float *column)
+{
+	double *above = NEW(design->arena, double, design->total);
+	bool binary = true;
+	float other = column[0];
+
+	for (int t = 0; t < design->total; t++)
+	{
+		above[t] = GREATER(column[t], 0);
+		other = other == column[0] ? column[t] : other;
+		binary &= t >= design->length || column[t] == column[0] || column[t] == other;
+	}
+	if (!binary)
+		add_column(design, above);
 }
 
 static int
@@ -175,16 +193,19 @@ surprises(const Filter *filter, const float *values, Arena *arena)
 
 /* Hourly data is forecast about a day ahead, so a day is how far its surprises look back. */
 static Filter
-filter_for(const Standard *standard, Arena *arena)
+filter_for(const Standard *standard, const float *unexplained, Arena *arena)
 {
 	int length = standard->length, first = standard->periods[0], second = standard->periods[1];
 	Filter filter = {.length = length, .lag = first >= 20 && length >= 8 * first ? first : 1};
 
 	if (first > 0 && length >= 3 * first && !standard->discovered[0])
-		filter.period = second % first == 0 && second > 0 && length >= 3 * second ? second : first;
+		filter.period =
+			second % first == 0 && second > 0 && !standard->discovered[1] && length >= 3 * second
+				? second
+				: first;
 	filter.points = LESSER(length - filter.lag, FITTED_POINTS);
 
-	float *away = departures(&filter, standard->values, arena);
+	float *away = departures(&filter, unexplained, arena);
 	float limit = 2 * sqrtf(sum_of_products(away, away, filter.points) / (float) filter.points);
 
 	for (int i = 0; i < filter.points + filter.lag; i++)
@@ -266,7 +287,8 @@ choose_columns(Problem *problem, int count, const float *weights, Arena *arena)
 {
 	float *residual = weighted_copy(problem, problem->target, weights, arena), *rest[MAX_COLUMNS];
 	double freedom = sum_of_products(problem->present, problem->present, problem->points) - 2;
-	double threshold = 6 + 2 * log(count);
+	bool taken[MAX_COLUMNS] = {false};
+	double threshold = 3 + log(problem->points) + 2 * log(count);
 
 	for (int i = 0; i < count; i++)
 		rest[i] = weighted_copy(problem, problem->columns[i], weights, arena);
@@ -278,7 +300,7 @@ choose_columns(Problem *problem, int count, const float *weights, Arena *arena)
 		check_cancel();
 		for (int i = 0; i < count; i++)
 		{
-			double score = rest[i] ? significance(problem, rest[i], residual, freedom) : 0;
+			double score = taken[i] ? 0 : significance(problem, rest[i], residual, freedom);
 
 			best = score > most ? i : best;
 			most = GREATER(score, most);
@@ -290,11 +312,11 @@ choose_columns(Problem *problem, int count, const float *weights, Arena *arena)
 
 		problem->chosen[problem->chosen_count] = best;
 		problem->trust[problem->chosen_count] = 1 - threshold / 2 / most;
-		rest[best] = NULL;
+		taken[best] = true;
 		freedom--;
 		project_out(problem, residual, direction);
 		for (int i = 0; i < count; i++)
-			if (rest[i])
+			if (!taken[i])
 				project_out(problem, rest[i], direction);
 	}
 }
@@ -325,11 +347,11 @@ fit_chosen(const Problem *problem, float *weights, double *slopes, Arena *arena)
 	reweigh(problem, residual, weights);
 }
 
-/* Sets [total] effects in the series' own units, and returns whether there are any. */
-static bool
-regress(const Design *design, const Standard *standard, double *effects, Arena *arena)
+/* [total] effects in standard units, or NULL if there are none. */
+static float *
+regress(const Design *design, const Standard *standard, const float *unexplained, Arena *arena)
 {
-	Filter filter = filter_for(standard, arena);
+	Filter filter = filter_for(standard, unexplained, arena);
 	int points = filter.points;
 	const float *present = standard->present + standard->length - points;
 	Problem problem = {.points = points,
@@ -352,13 +374,33 @@ regress(const Design *design, const Standard *standard, double *effects, Arena *
 		fit_chosen(&problem, weights, slopes, arena);
 		arena_release(arena, mark);
 	}
+
+	float *effects = NEW_ZEROED(arena, float, design->total);
+
 	for (int i = 0; i < problem.chosen_count; i++)
 		for (int t = 0; t < design->total; t++)
-			effects[t] += standard->spread * slopes[i] * problem.trust[i] *
-						  design->columns[problem.chosen[i]][t];
-	return problem.chosen_count > 0;
+			effects[t] +=
+				(float) (slopes[i] * problem.trust[i]) * design->columns[problem.chosen[i]][t];
+	return problem.chosen_count > 0 ? effects : NULL;
 }
 
+/* The filter should suit what the covariates leave, which only a first regression can tell. */
+static const float *
+regress_twice(const Design *design, const Standard *standard, Arena *arena)
+{
+	const float *first = regress(design, standard, standard->values, arena);
+
+	if (!first)
+		return NULL;
+
+	float *unexplained = NEW(arena, float, standard->length);
+
+	for (int t = 0; t < standard->length; t++)
+		unexplained[t] = standard->values[t] - first[t];
+	return regress(design, standard, unexplained, arena);
+}
+
+/* Sets [length + horizon] effects in the series' own units, and returns whether there are any. */
 static bool
 find_effects(const ForecastCase *item, double *effects, Arena *arena)
 {
@@ -366,18 +408,25 @@ find_effects(const ForecastCase *item, double *effects, Arena *arena)
 	Design design = {.length = item->length, .total = item->length + item->horizon, .arena = arena};
 	Standard standard = standardize(item, arena);
 
-	/* Numbers first: if the columns run out, it is the rarest categories that are left out. */
+	/* If the columns run out, it is bends and then categories that are left out. */
 	for (int i = 0; i < item->covariate_count; i++)
 		if (item->covariates[i].known && !item->covariates[i].categorical)
 			add_column(&design, item->covariates[i].values);
+
+	int numbers = design.count;
+
 	for (int i = 0; i < item->covariate_count; i++)
 		if (item->covariates[i].known && item->covariates[i].categorical)
 			add_category(&design, item->covariates[i].values);
+	for (int i = 0; i < numbers; i++)
+		add_bend(&design, design.columns[i]);
 
-	bool found = design.count > 0 && regress(&design, &standard, effects, arena);
+	const float *found = design.count > 0 ? regress_twice(&design, &standard, arena) : NULL;
 
+	for (int t = 0; found && t < design.total; t++)
+		effects[t] = standard.spread * found[t];
 	arena_release(arena, mark);
-	return found;
+	return found != NULL;
 }
 
 Drivers
@@ -388,8 +437,9 @@ explain_by_drivers(const ForecastCase *item, Arena *arena)
 
 	if (item->covariate_count == 0)
 		return drivers;
+	drivers.rest.covariate_count = 0;
 
-	double *effects = NEW_ZEROED(arena, double, total);
+	double *effects = NEW(arena, double, total);
 
 	if (!find_effects(item, effects, arena))
 		return drivers;

@@ -129,7 +129,7 @@ set_modelled(Fit *fit, const float *values, bool centred, int horizon, Arena *ar
 static void
 continue_totals(const Fit *fit, double *totals, int count, double limit, float *out)
 {
-	double weights[MAX_TERMS];
+	double weights[MAX_TERMS] = {0};
 
 	for (int k = 0; k < fit->term_count; k++)
 		weights[k] = fit->terms[k].weight / fit->terms[k].width;

@@ -160,18 +160,46 @@ fold_again(const Frame *frame, const float *values, const Season *inner, Folding
 	return both;
 }
 
-static const float *
-despike(const Frame *frame, const float *level, int period)
+/* What each value would be, going by its level and its phase in other cycles. */
+static float *
+usual_values(const Frame *frame, const float *values, const float *level, int period)
 {
-	const float *values = frame->standard->values;
 	float *usual = fold(frame, values, level, (Folding){period, 0.9f, 0, false}).offset;
 
 	for (int t = 0; t < frame->length; t++)
 		usual[t] += level[t];
+	return usual;
+}
 
-	float limit = OUTLIER * mean_distance(values, usual, frame->length);
+/*
+ * A large spike bends the level and the season around it, and makes its neighbours look wrong.
+ * So the largest are taken out first, and the rest judged without them.
+ */
+static const float *
+despike(const Frame *frame, const float *level, int period)
+{
+	int length = frame->length;
+	const float *values = frame->standard->values;
+	float *calm = arena_copy(frame->arena, values, length, sizeof(float));
+	float *usual = usual_values(frame, calm, level, period),
+		  *misses = NEW(frame->arena, float, length);
+	float limit = OUTLIER * mean_distance(calm, usual, length);
 
-	for (int t = 0; t < frame->length; t++)
+	for (int pass = 0; pass < 2; pass++)
+	{
+		for (int t = 0; t < length; t++)
+			misses[t] = fabsf(calm[t] - usual[t]);
+
+		float largest = kernels->maximum(misses, length);
+
+		if (largest <= 3 * limit)
+			break;
+		for (int t = 0; t < length; t++)
+			calm[t] = misses[t] > 0.6f * largest ? usual[t] : calm[t];
+		usual = usual_values(frame, calm, moving_level(frame, calm, period), period);
+		limit = OUTLIER * mean_distance(calm, usual, length);
+	}
+	for (int t = 0; t < length; t++)
 		usual[t] = clamp_float(values[t], usual[t] - limit, usual[t] + limit);
 	return usual;
 }

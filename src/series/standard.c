@@ -8,6 +8,10 @@
 /* Further from zero than this many deviations, a series' sign and size say nothing about it. */
 #define ANCHOR_REACH 100
 
+/* Up to this many values, this many times further off than all the others, are faults. */
+#define MOST_FREAKS 3
+#define FREAK_DISTANCE 6
+
 /* Sets the centre and the spread, and with the spread's sign, which way is up. */
 static void
 measure(Standard *standard, const double *values, int length)
@@ -46,6 +50,52 @@ measure(Standard *standard, const double *values, int length)
 	standard->lowest = standard->spread > 0 ? lowest : highest;
 	standard->highest = standard->spread > 0 ? highest : lowest;
 	standard->missing_share = (float) (1 - count / length);
+}
+
+/* Whether spikes at these times come back with an implied period, or at even intervals. */
+static bool
+spikes_recur(const int *times, int count, const double *periods)
+{
+	for (int i = 1; i < count; i++)
+		for (int which = 0; which < MAX_PERIODS; which++)
+			if (fabs(times[i] - times[i - 1] - periods[which]) <= 0.02 * periods[which])
+				return true;
+	return count == 3 && times[1] - times[0] == times[2] - times[1] && times[1] - times[0] > 1;
+}
+
+/*
+ * A slip of the keyboard, or a sentinel such as 1e9, would drown the rest of the series. Returns
+ * a copy of the values with these pulled in, or NULL if there are none.
+ */
+static const double *
+without_freaks(const ForecastCase *item, const double *values, Arena *arena)
+{
+	int length = item->length, times[MOST_FREAKS], freaks = 0, others = 0;
+	double last = values[length - 1], farthest = 0, lowest = last, highest = last;
+
+	for (int t = 0; t < length; t++)
+		farthest = fabs(values[t] - last) > farthest ? fabs(values[t] - last) : farthest;
+	for (int t = 0; t < length; t++)
+		if (fabs(values[t] - last) > farthest / FREAK_DISTANCE)
+		{
+			if (freaks == MOST_FREAKS)
+				return NULL;
+			times[freaks++] = t;
+		}
+		else if (!isnan(values[t]))
+		{
+			lowest = LESSER(lowest, values[t]);
+			highest = GREATER(highest, values[t]);
+			others++;
+		}
+	if (others < 10 * freaks || lowest == highest || spikes_recur(times, freaks, item->periods))
+		return NULL;
+
+	double *tamed = arena_copy(arena, values, length, sizeof(double));
+
+	for (int i = 0; i < freaks; i++)
+		tamed[times[i]] = values[times[i]] < lowest ? lowest : highest;
+	return tamed;
 }
 
 /* The share of the values that are at `bound`; *visits is how often the series arrives there. */
@@ -189,14 +239,25 @@ standardize(const ForecastCase *item, Arena *arena)
 	int length = item->length;
 	float *values = NEW(arena, float, length), *present = NEW(arena, float, length);
 	Standard standard = {.length = length, .values = values, .present = present};
+	const double *given = item->values;
 
-	measure(&standard, item->values, length);
+	measure(&standard, given, length);
+	for (int round = 0; round < MOST_FREAKS && fabsf(standard.skew) > 2; round++)
+	{
+		/* A covariate may be the cause of a spike. */
+		const double *tamed = item->covariate_count > 0 ? NULL : without_freaks(item, given, arena);
+
+		if (!tamed)
+			break;
+		given = tamed;
+		measure(&standard, given, length);
+	}
 
 	double inverse = 1 / standard.spread;
 
 	for (int t = 0; t < length; t++)
 	{
-		float value = (float) ((item->values[t] - standard.centre) * inverse);
+		float value = (float) ((given[t] - standard.centre) * inverse);
 
 		values[t] = isnan(value) ? 0 : value;
 		present[t] = isnan(value) ? 0 : 1;

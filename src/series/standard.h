@@ -34,6 +34,7 @@ typedef struct Standard
 
 	/* In whole steps, shortest first and shorter than the history; 0 where there is none. */
 	int periods[MAX_PERIODS];
+	float evidence[MAX_PERIODS];  /* for each, in standard errors; 0 if too long to judge */
 	bool discovered[MAX_PERIODS]; /* found in the values, not given by the times */
 } Standard;
 

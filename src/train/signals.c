@@ -15,23 +15,25 @@ void
 draw_volatility(Canvas *canvas, double size)
 {
 	double memory = 1 - log_between(canvas, 0.008, 0.15), renewal = sqrt(1 - memory * memory);
-	double spell = bell(canvas);
+	double spell = bell(canvas), era = bell(canvas), lasting = between(canvas, 0, 1);
 
 	canvas->tails = log_between(canvas, 0.005, 0.2);
 	canvas->volatility = NEW(canvas->arena, double, canvas->length);
 	for (int t = 0; t < canvas->length; t++)
 	{
-		double power = size * (spell = memory * spell + renewal * bell(canvas));
-		double root = power / 2 + sqrt(1 + power * power / 4);
+		spell = memory * spell + renewal * bell(canvas);
+		era = 0.998 * era + 0.063 * bell(canvas);
 
-		canvas->volatility[t] = root;
+		double power = size * (0.85 * spell + lasting * era);
+
+		canvas->volatility[t] = power / 2 + sqrt(1 + power * power / 4);
 	}
 }
 
 void
 add_wander(Canvas *canvas, const Wander *wander)
 {
-	double level = 0, keep = wander->persistence;
+	double level = 0, line = 0, drift = wander->drift, keep = wander->persistence;
 	double slope = wander->bend * bell(canvas) / sqrt(1 - keep * keep);
 
 	for (int t = 0; t < canvas->length; t++)
@@ -40,7 +42,10 @@ add_wander(Canvas *canvas, const Wander *wander)
 		level = wander->memory * level + slope + wander->size * shock(canvas, t);
 		if (wander->jumps > 0 && chance(canvas, wander->jumps))
 			level += wander->jump_size * bell(canvas);
-		canvas->values[t] += level + wander->drift * t;
+		if (wander->breaks > 0 && chance(canvas, wander->breaks))
+			drift = wander->drift * (0.7 + 0.9 * bell(canvas));
+		line += drift;
+		canvas->values[t] += level + line;
 	}
 }
 

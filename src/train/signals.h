@@ -58,6 +58,7 @@ typedef struct Wander
 	double persistence; /* of the slope */
 	double jumps;		/* the chance of a new level at each step */
 	double jump_size;
+	double breaks; /* the chance of a new drift at each step */
 } Wander;
 
 void add_wander(Canvas *canvas, const Wander *wander);

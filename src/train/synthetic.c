@@ -17,7 +17,7 @@ typedef struct Calendar
 } Calendar;
 
 static const Calendar calendars[] = {
-	{5, {0, 0}, 6, 70, 8, 0.85, 0.12},				/* years */
+	{8, {0, 0}, 8, 70, 8, 0.88, 0.08},				/* years */
 	{3, {0, 0}, 30, 1500, 48, 0.15, 0.3},			/* plain counters */
 	{10, {4, 0}, 12, 160, 10, 0.7, 0.1},			/* quarters */
 	{21, {12, 0}, 18, 400, 24, 0.55, 0.1},			/* months */
@@ -25,6 +25,7 @@ static const Calendar calendars[] = {
 	{6, {52.18, 0}, 30, 800, 24, 0.35, 0.15},		/* weeks */
 	{11, {7, 365.25}, 21, 2400, 36, 0.25, 0.1},		/* days */
 	{8, {5, 260.9}, 20, 3000, 24, 0.1, 0.8},		/* weekdays */
+	{3, {5, 260.9}, 800, 4096, 24, 0.03, 0.95},		/* many years of a market */
 	{14, {24, 168}, 400, 2400, 48, 0.08, 0.03},		/* hours */
 	{5, {24, 168}, 40, 500, 48, 0.08, 0.08},		/* a few days of hours */
 	{3.5, {48, 336}, 300, 4096, 48, 0.05, 0.05},	/* half hours */
@@ -81,6 +82,7 @@ draw_level(Canvas *canvas, const Calendar *calendar, double noise)
 		wander.bend = pace * log_between(canvas, 0.01, 0.5);
 	if (chance(canvas, 0.25))
 		wander.jumps = log_between(canvas, 0.001, 0.02) / (fast ? 4 : 1);
+	wander.breaks = chance(canvas, 0.2) ? 1.5 / canvas->length : 0;
 	wander.jump_size = 4 * GREATER(size, noise);
 	add_wander(canvas, &wander);
 	if (chance(canvas, fast ? 0.4 : 0.15))
@@ -134,6 +136,21 @@ draw_steady(Canvas *canvas)
 		add_seasonal_walk(canvas, log_between(canvas, 0.003, 0.06));
 	add_noise(canvas, log_between(canvas, 0.002, 0.06),
 			  chance(canvas, 0.5) * between(canvas, 0, 0.9), 0);
+}
+
+/* Wind, rivers and queues: long, smooth excursions from a level, with hardly a season. */
+static void
+draw_weather(Canvas *canvas)
+{
+	double memory = 1 - log_between(canvas, 0.01, 0.15);
+
+	draw_volatility(canvas, between(canvas, 0, 0.6));
+	add_noise(canvas, 1, memory, between(canvas, 0, memory));
+	add_swell(canvas, log_between(canvas, 0.05, 1), log_between(canvas, 50, 1000));
+	if (canvas->period > 1 && chance(canvas, 0.6))
+		add_season(canvas, log_between(canvas, 0.05, 1), 1.5);
+	if (chance(canvas, 0.5))
+		add_noise(canvas, log_between(canvas, 0.02, 0.3), 0, 0);
 }
 
 static void
@@ -223,8 +240,11 @@ draw_count(Canvas *canvas, double rate)
 	double left = random_uniform(canvas->random), mass = exp(-rate);
 	int count = 0;
 
-	for (; left > mass && count < 100; mass *= rate / ++count)
+	while (left > mass && count < 100)
+	{
 		left -= mass;
+		mass *= rate / ++count;
+	}
 	return count;
 }
 
@@ -290,6 +310,22 @@ add_faults(Canvas *canvas, int length, bool stuck)
 	}
 }
 
+/* One wrong value, often a recent one. */
+static void
+add_slip(Canvas *canvas, int length)
+{
+	double *values = canvas->values, lowest = values[0], highest = values[0];
+	int age = (int) log_between(canvas, 1.5, length);
+
+	for (int t = 1; t < length; t++)
+	{
+		lowest = LESSER(lowest, values[t]);
+		highest = GREATER(highest, values[t]);
+	}
+	values[length - age] +=
+		(chance(canvas, 0.7) ? 1 : -1) * (highest - lowest) * log_between(canvas, 0.4, 5);
+}
+
 static void
 draw_series(Canvas *canvas, const Calendar *calendar)
 {
@@ -310,6 +346,8 @@ draw_series(Canvas *canvas, const Calendar *calendar)
 	}
 	else if (luck < 0.06)
 		draw_steps(canvas);
+	else if (chance(canvas, canvas->period >= 24 ? 0.1 : 0.03))
+		draw_weather(canvas);
 	else if (canvas->period > 1 && luck < (canvas->period >= 24 ? 0.22 : 0.08))
 		draw_steady(canvas);
 	else
@@ -355,6 +393,8 @@ synthetic_case(Random *random, Arena *arena)
 
 	draw_series(&canvas, calendar);
 	arena_release(arena, mark);
+	if (chance(&canvas, 0.03))
+		add_slip(&canvas, item.length);
 	if (chance(&canvas, 0.015))
 		add_faults(&canvas, canvas.length, true);
 	if (chance(&canvas, 0.1))

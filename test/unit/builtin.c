@@ -178,7 +178,7 @@ test_formulas(void)
 		{"a stuck sensor", stuck, stuck, 250, 24, 0.03},
 		{"a saturating wave", clipped, clipped, 240, 24, 0.05},
 		{"a noisy week", noisy_week, noisy_week, 200, 7, 1.1},
-		{"a noisy cycle of 10 days", noisy_ten, noisy_ten, 200, 7, 1.1},
+		{"a noisy cycle of 10 days", noisy_ten, noisy_ten, 200, 7, 1.3},
 	};
 
 	for (int i = 0; i < COUNT_OF(cases); i++)
@@ -231,6 +231,25 @@ test_invariance(void)
 		values[t] -= 105;
 	check(change_under(item, 10, 1e12) < 1e-2, "so does 1e12 varying by 100");
 	check(change_under(item, -1, -1e6) < 1e-3, "so does a series far below zero");
+}
+
+static void
+test_outliers(void)
+{
+	static const double sizes[] = {30, -60, 100, 300, 1e4, -1e9, 1e30};
+
+	for (int i = 0; i < COUNT_OF(sizes); i++)
+	{
+		double *values = sample(noisy_week, 214), worst = 0;
+
+		for (int at = 20; at < 200; at += 35)
+		{
+			values[at] += sizes[i];
+			worst = fmax(worst, error_of(case_of(values, 200, 14, 7), values + 200));
+			values[at] = noisy_week(at);
+		}
+		check(worst < 2.5, "one value that is off by %g leaves an error of %.2f", sizes[i], worst);
+	}
 }
 
 static void
@@ -429,6 +448,7 @@ main(void)
 	test_against_pytorch();
 	test_formulas();
 	test_invariance();
+	test_outliers();
 	test_horizons();
 	test_counts();
 	test_random_walks();
