@@ -68,6 +68,9 @@ FROM transformer.train('first', 'waves', 'day', 'level', 4, '{name}', 'first',
                        '{"max_steps": 50, "learning_rate": 0.003}', replace => true);
 SELECT valid_mae <= base_mae AS no_worse, improved = (weights_of('tuned') <> weights_of('builtin')) AS says_so
 FROM transformer.train('tuned', 'waves', 'day', 'level', 4, '{name}', config => '{"max_steps": 10}');
+SELECT steps FROM transformer.train('tuned', 'messy', 'day', 'level', 4, '{name}', replace => true,
+                                    config => '{"max_steps": 10, "context": 4}') \gset
+\echo :steps
 SELECT count(*) FILTER (WHERE status = 'ok') FROM forecast('waves', horizon => 2, id_cols => '{name}', model => 'tuned');
 
 -- A base that is not beaten is stored as it is, and the run stops early.
@@ -106,6 +109,7 @@ SELECT refusal($$'undone', 'waves', id_cols => '{name}', $$ || more) FROM (VALUE
     ($$config => '{"batch_size": 1.5}'$$),
     ($$config => '{"learning_rate": -1}'$$),
     ($$config => '{"d_model": 8}'$$),
+    ($$config => '{"context": 2}'$$),
     ($$base => 'direct', config => '{"learning_rate": 1e18}'$$),
     ($$base => 'vanilla', horizon => 2000$$),
     ($$base => 'vanilla', config => '{"d_model": 30, "heads": 4}'$$),

@@ -12,7 +12,8 @@
 #include "model/forecaster.h"
 #include "nn/positions.h"
 
-#define NARROW 0
+/* Narrower models are quick in 16 bits, and have too few inputs to average out the errors of 8. */
+#define LEAST_8_BIT_WIDTH 256
 
 static const double default_levels[] = {0.01, 0.025, 0.05, 0.1, 0.2,  0.3,	 0.4, 0.5,
 										0.6,  0.7,	 0.8,  0.9, 0.95, 0.975, 0.99};
@@ -436,13 +437,13 @@ describe(Model *described, Weights *weights)
 		.projection_bias = true,
 		.output_bias = true,
 		.feed_forward_bias = true,
-		.narrow = NARROW,
 	};
 
 	read_config(model, described->config, weights_arena(weights));
 
 	int width = model->encoder.shape.width;
 
+	names.narrow = width >= LEAST_8_BIT_WIDTH ? NARROW_ALL : 0;
 	model->embedding = weights_linear(
 		weights, (LinearSpec){.name = "embedding.", .outputs = width, .inputs = 1, .bias = true});
 	model->encoder = weights_stack(weights, &model->encoder.shape, &names);

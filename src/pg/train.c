@@ -217,9 +217,10 @@ train(FunctionCallInfo fcinfo, Training *training)
 							  .memory = check_memory(needs, examples.bytes),
 							  .exact = settings.precision == PRECISION_EXACT};
 	Trainer *trainer = recipe_start(&recipe, training->seed, settled, training->arena);
-	double storing = (double) needs.parameters / PARAMETERS_STORED_A_SECOND;
+	double storing =
+		fmin((double) needs.parameters / PARAMETERS_STORED_A_SECOND, training->seconds / 4);
 
-	examples_split(&examples, trainer_model(trainer));
+	examples_split(&examples, trainer_model(trainer), recipe.context);
 
 	FitState state =
 		fit(trainer, &examples,

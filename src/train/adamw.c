@@ -120,6 +120,15 @@ update_piece(void *argument, int index, Arena *scratch)
 		.correction = update->correction,
 		.epsilon = EPSILON,
 	});
+	if (!optimizer->average)
+		return;
+
+	float *restrict average = optimizer->average + piece.first;
+	const float *restrict values = optimizer->values + piece.first;
+	float share = (float) step->newest_share;
+
+	for (int i = 0; i < piece.count; i++)
+		average[i] += share * (values[i] - average[i]);
 }
 
 bool

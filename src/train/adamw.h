@@ -9,6 +9,7 @@ typedef struct AdamW
 	float *values;
 	float *mean; /* running averages of the gradient and of its square */
 	float *square;
+	float *average; /* of the values, or NULL */
 	size_t count;
 	int64_t steps;
 	const struct ParameterPiece *pieces;
@@ -25,6 +26,7 @@ typedef struct AdamWStep
 	double learning_rate;
 	double weight_decay; /* on matrices only */
 	double clip;		 /* 0 means none */
+	double newest_share; /* of the average */
 	int threads;
 } AdamWStep;
 

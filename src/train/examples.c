@@ -2,27 +2,36 @@
 #include "train/examples.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 /* Origins in the newest tenth are held out, but never more than a third of the values. */
 #define HELD_OUT_ORIGINS 10
 #define MOST_HELD_OUT 3
 
+#define SHARE_IN_PHASE 0.5
+#define SHARE_BLENDED 0.9
+
 static const double score_levels[] = {0.5, 0.05, 0.1, 0.25, 0.75, 0.9, 0.95};
 
-static double
-mean_change(const double *values, int length)
+static void
+measure_changes(History *history)
 {
+	const double *values = history->whole.values;
+	int length = history->whole.length;
 	double total = 0;
 	int changes = 0;
+	int repeats = 0;
 
 	for (int i = 1, before = 0; i < length; i++)
 		if (!isnan(values[i]))
 		{
 			total += fabs(values[i] / length - values[before] / length);
 			changes++;
+			repeats += values[i] == values[before];
 			before = i;
 		}
-	return total * ((double) length / GREATER(changes, 1));
+	history->unit = total * ((double) length / GREATER(changes, 1));
+	history->repeats = repeats * 8 > changes;
 }
 
 void
@@ -31,11 +40,11 @@ examples_add(Examples *examples, const ForecastCase *whole, double min_value, do
 	int length = whole->length;
 	int held =
 		LESSER(whole->horizon - 1 + CEIL_DIV(length, HELD_OUT_ORIGINS), length / MOST_HELD_OUT);
-	History history = {*whole, min_value, max_value, length - held,
-					   mean_change(whole->values, length)};
+	History history = {*whole, min_value, max_value, .split = length - held};
 
 	if (examples->count == INT_MAX)
 		fail(FAULT_LIMIT, "cannot train on more than %d series", INT_MAX);
+	measure_changes(&history);
 	history.whole.values = arena_copy(examples->arena, whole->values, length, sizeof(double));
 	examples->histories = arena_grow(examples->arena, examples->histories, &examples->capacity,
 									 examples->count + 1, sizeof(History));
@@ -67,7 +76,7 @@ has_actual(const ForecastCase *item)
 
 /* An origin is usable if the model would be asked there, and there is something to compare with. */
 static void
-list_origins(Examples *examples, int index, const Forecaster *model)
+list_origins(Examples *examples, int index, int min_points)
 {
 	const History *history = &examples->histories[index];
 	const double *values = history->whole.values;
@@ -78,7 +87,7 @@ list_origins(Examples *examples, int index, const Forecaster *model)
 
 	for (int length = 1; length <= last_origin && length < history->whole.length; length++)
 	{
-		int first = GREATER(0, length - model->context);
+		int first = GREATER(0, length - examples->context);
 		Origin origin = {index, length};
 
 		points -= first > 0 && !isnan(values[first - 1]);
@@ -93,18 +102,19 @@ list_origins(Examples *examples, int index, const Forecaster *model)
 		bool held_out = length >= history->split;
 		OriginList *list = held_out ? &examples->held_out : &examples->training;
 
-		if (points >= model->min_points && differing >= first && has_actual(&item))
+		if (points >= min_points && differing >= first && has_actual(&item))
 			list->items[list->count++] = origin;
 	}
 }
 
 void
-examples_split(Examples *examples, const Forecaster *model)
+examples_split(Examples *examples, const Forecaster *model, int context)
 {
 	size_t earlier = 0;
 	size_t later = 0;
 	Random random = {0};
 
+	examples->context = LESSER(context, model->context);
 	for (size_t i = 0; i < examples->count; i++)
 	{
 		earlier += examples->histories[i].split;
@@ -115,7 +125,7 @@ examples_split(Examples *examples, const Forecaster *model)
 	for (size_t i = 0; i < examples->count; i++)
 	{
 		check_cancel();
-		list_origins(examples, (int) i, model);
+		list_origins(examples, (int) i, model->min_points);
 	}
 	if (examples->training.count == 0 || examples->held_out.count == 0)
 		fail_with_hint(FAULT_DATA,
@@ -136,17 +146,105 @@ examples_split(Examples *examples, const Forecaster *model)
 	}
 }
 
-ForecastCase
-draw_example(const Examples *examples, int context, Random *random)
+static Origin
+draw_origin(const Examples *examples, Random *random)
 {
-	int64_t index = random_below(random, (int64_t) examples->training.count);
-	ForecastCase item = example_at(examples, examples->training.items[index]);
-	int first = GREATER(0, item.length - context);
+	return examples->training.items[random_below(random, (int64_t) examples->training.count)];
+}
+
+static ForecastCase
+window_at(const Examples *examples, Origin origin)
+{
+	ForecastCase item = example_at(examples, origin);
+	int first = GREATER(0, item.length - examples->context);
 
 	while (isnan(item.values[first]))
 		first++;
 	item.values += first;
 	item.length -= first;
+	return item;
+}
+
+ForecastCase
+draw_example(const Examples *examples, Random *random)
+{
+	return window_at(examples, draw_origin(examples, random));
+}
+
+/* A period as a whole number of steps, or 0 if it is not one. */
+static int
+whole_period(const History *history, int index)
+{
+	double period = history->whole.periods[index];
+
+	return period == floor(period) ? (int) period : 0;
+}
+
+static int
+compare_origins(const void *a, const void *b)
+{
+	const Origin *left = a, *right = b;
+
+	return left->history != right->history ? left->history - right->history
+										   : left->length - right->length;
+}
+
+/* The origin before this one that is a whole number of cycles from the series' end, if usable. */
+static Origin
+in_phase(const Examples *examples, Origin origin)
+{
+	const History *history = &examples->histories[origin.history];
+	int period = GREATER(whole_period(history, 0), 1);
+	Origin moved = {origin.history, history->whole.length -
+										ROUND_UP(history->whole.length - origin.length, period)};
+
+	return bsearch(&moved, examples->training.items, examples->training.count, sizeof(Origin),
+				   compare_origins)
+			   ? moved
+			   : origin;
+}
+
+/* A case and its actuals are consecutive. It is left alone if the other's gaps would cost much. */
+static void
+blend(ForecastCase *item, const double *other, double share, Arena *arena)
+{
+	int count = item->length + item->horizon;
+	double *values = NEW(arena, double, count);
+	int lost = 0;
+	int present = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		values[i] = (1 - share) * item->values[i] + share * other[i];
+		present += i < item->length && !isnan(item->values[i]);
+		lost += isnan(other[i]) != 0;
+	}
+	if (lost * 8 > present || isnan(values[0]) || isnan(values[item->length - 1]))
+		return;
+	item->values = values;
+	item->actuals = values + item->length;
+}
+
+ForecastCase
+draw_blended_example(const Examples *examples, Random *random, Arena *arena)
+{
+	Origin origin = draw_origin(examples, random);
+
+	if (random_uniform(random) < SHARE_IN_PHASE)
+		origin = in_phase(examples, origin);
+
+	const History *history = &examples->histories[origin.history];
+	ForecastCase item = window_at(examples, origin);
+	int cycle = GREATER(whole_period(history, 0), whole_period(history, 1));
+
+	if (cycle == 0 || history->repeats || random_uniform(random) >= SHARE_BLENDED)
+		return item;
+
+	int earliest = (origin.length - item.length) % cycle;
+	int choices = (history->split - item.length - item.horizon - earliest) / cycle + 1;
+
+	blend(&item, history->whole.values + earliest + cycle * random_below(random, choices),
+		  random_uniform(random) / 2, arena);
 	return item;
 }
 

@@ -11,8 +11,9 @@ typedef struct History
 	ForecastCase whole; /* the values and periods of the whole series, and the horizon to learn */
 	double min_value;	/* forecasts are held within these */
 	double max_value;
-	int split;	 /* values from here on are held out */
-	double unit; /* the mean change from step to step */
+	int split;	  /* values from here on are held out */
+	bool repeats; /* values often stay the same, as counts and stuck sensors do */
+	double unit;  /* the mean change from step to step */
 } History;
 
 /* A forecast from the first `length` values of a history. */
@@ -36,6 +37,7 @@ typedef struct Examples
 	size_t count;
 	size_t capacity;
 	size_t bytes; /* in all, once it is split */
+	int context;
 	OriginList training;
 	OriginList held_out; /* shuffled, so that any first few are a fair sample */
 } Examples;
@@ -44,14 +46,24 @@ typedef struct Examples
 void examples_add(Examples *examples, const ForecastCase *whole, double min_value,
 				  double max_value);
 
-/* Fails if the series leave nothing to learn from, or nothing to be judged on. */
-void examples_split(Examples *examples, const Forecaster *model);
+/*
+ * Training cases will have at most `context` steps of history. Fails if the series leave nothing
+ * to learn from, or nothing to be judged on.
+ */
+void examples_split(Examples *examples, const Forecaster *model, int context);
 
 /* The case at an origin. A training case's actuals stop short of the held-out part. */
 ForecastCase example_at(const Examples *examples, Origin origin);
 
-/* A random training case, with at most `context` steps of history. */
-ForecastCase draw_example(const Examples *examples, int context, Random *random);
+/* A random training case. */
+ForecastCase draw_example(const Examples *examples, Random *random);
+
+/*
+ * The same for fine-tuning, where a capable model soon learns a seasonal table by heart. Half of
+ * these start at the point of the cycle where the series ends, as its forecasts will. Most are
+ * blended with another stretch of the series in the same phase.
+ */
+ForecastCase draw_blended_example(const Examples *examples, Random *random, Arena *arena);
 
 typedef struct Score
 {

@@ -6,8 +6,9 @@
 #define FEWEST_HELD_OUT_CASES 128
 #define CHUNK_CASES 32
 #define CHUNK_COST 2e10
+#define COUNTED_SCORING_COST 1e11
 #define TIMED_SCORING_SHARE 0.015
-#define COUNTED_SCORING_SHARE 0.25
+#define COUNTED_SCORING_SHARE 0.125
 
 /* The weights are judged this often in a run, or after each pass over a small table. */
 #define JUDGEMENTS 12
@@ -52,15 +53,16 @@ fail_diverged(const Fit *fit)
 				   (long long) fit->state.steps);
 }
 
-static int
-chunk_size(const Fit *fit)
+/* In multiply-adds, at most. */
+static double
+case_cost(const Fit *fit)
 {
 	const Forecaster *model = trainer_model(fit->trainer);
 	ForecastCase item = {.length = model->context, .horizon = fit->options->recipe->horizon};
 	size_t cost, bytes;
 
 	model->estimate(model, &item, &cost, &bytes);
-	return (int) fmax(1, fmin(CHUNK_CASES, CHUNK_COST / (double) cost));
+	return (double) cost;
 }
 
 /* Scores up to `most` held-out cases, and sets held_out_cases to those it had time for. */
@@ -68,12 +70,13 @@ static Score
 score(Fit *fit, int most, double seconds)
 {
 	double start = seconds_now();
+	int chunk = (int) fmax(1, fmin(CHUNK_CASES, CHUNK_COST / case_cost(fit)));
 	Score total = {0};
 
 	fit->held_out_cases = 0;
 	do
 	{
-		int count = LESSER(chunk_size(fit), most - fit->held_out_cases);
+		int count = LESSER(chunk, most - fit->held_out_cases);
 
 		score_held_out(fit->examples, trainer_model(fit->trainer), fit->held_out_cases, count,
 					   &fit->run, &total);
@@ -92,8 +95,10 @@ judge_start(Fit *fit)
 
 	if (recipe->max_steps > 0)
 	{
-		most = fmin(most, fmax(FEWEST_HELD_OUT_CASES,
-							   (double) recipe->max_steps * recipe->batch_size / JUDGEMENTS));
+		double affordable = fmin((double) recipe->max_steps * recipe->batch_size / JUDGEMENTS,
+								 COUNTED_SCORING_COST / case_cost(fit));
+
+		most = fmin(most, fmax(FEWEST_HELD_OUT_CASES, affordable));
 		share = COUNTED_SCORING_SHARE;
 	}
 
@@ -193,7 +198,8 @@ take_step(Fit *fit)
 	if (state->progress < WARM_UP)
 		share = fmax(share, fmin(1, (double) (state->steps + 1) / LONGEST_WARM_UP));
 	for (int i = 0; i < recipe->batch_size; i++)
-		cases[i] = draw_example(fit->examples, recipe->context, &fit->random);
+		cases[i] = recipe->base ? draw_blended_example(fit->examples, &fit->random, fit->run.arena)
+								: draw_example(fit->examples, &fit->random);
 	trainer_set_deadline(fit->trainer, last_moment(fit));
 
 	double loss =

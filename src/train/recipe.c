@@ -11,11 +11,10 @@
 #define CLIP 1.0
 #define BATCH_SIZE 32
 
-/* A step moves a layer's output in proportion to its width, so a fresh model's rate is over that.
+/* A step moves a layer's output in proportion to its width, so the rate is over that.
  */
-#define FRESH_RATE_TIMES_WIDTH 0.1
-#define HIGHEST_FRESH_RATE 0.003
-#define TUNING_RATE 0.0003
+#define RATE_TIMES_WIDTH 0.1
+#define HIGHEST_RATE 0.003
 
 static const char *const run_keys[] = {"max_steps", "batch_size", "learning_rate", "context", NULL};
 static const char *const shape_keys[] = {"d_model",		   "heads",			 "d_ff",
@@ -92,7 +91,7 @@ recipe_read(Bytes asked_text, Source *base, int horizon, Arena *arena)
 
 	int width =
 		config_int(config_parse(recipe.config, CONFIG_FILE, arena), "d_model", 1, 1, MAX_WIDTH);
-	double rate = fmin(FRESH_RATE_TIMES_WIDTH / width, base ? TUNING_RATE : HIGHEST_FRESH_RATE);
+	double rate = fmin(RATE_TIMES_WIDTH / width, HIGHEST_RATE);
 
 	recipe.context = config_int(asked, "context", MAX_POSITIONS, 2, MAX_POSITIONS);
 	recipe.max_steps = config_int(asked, "max_steps", 0, 1, INT_MAX);
@@ -126,6 +125,7 @@ recipe_start(const Recipe *recipe, uint64_t seed, TrainerOptions options, Arena 
 {
 	options.weight_decay = WEIGHT_DECAY;
 	options.clip = CLIP;
+	options.averaged = true;
 	if (recipe->base)
 		return trainer_from(recipe->base, &options, arena);
 

@@ -34,6 +34,7 @@
 #define SHARD_CASES 32
 
 #define FINAL_RATE 0.02
+#define AVERAGED_SHARE 0.1
 
 /* A matrix's output, its gradient, and its share of those of the norms and attention around it. */
 #define BYTES_PER_OUTPUT 12
@@ -46,6 +47,8 @@ struct Trainer
 	Bytes config;
 	ParameterList parameters;
 	const Forecaster *model;
+	const Forecaster *averaged_model;
+	int64_t averaged_steps;
 	AdamW optimizer;
 	float *gradients[MAX_LANES];
 	float *kept;
@@ -114,6 +117,12 @@ trainer_create(Bytes config, const TrainerOptions *options, Arena *arena)
 		(Bytes){arena_printf(arena, "%.*s", (int) config.size, config.data), config.size};
 	trainer->model = describe_trainable(trainer->config, values, &trainer->parameters, arena);
 	trainer->optimizer = adamw_create(values, &trainer->parameters, arena);
+	if (options->averaged)
+	{
+		trainer->optimizer.average = zeroed_block(sizes.elements, arena);
+		trainer->averaged_model = describe_trainable(trainer->config, trainer->optimizer.average,
+													 &(ParameterList){0}, arena);
+	}
 	trainer->kept = NEW(arena, float, sizes.elements);
 	for (int lane = 0; lane < most_lanes(&sizes); lane++)
 		trainer->gradients[lane] = zeroed_block(sizes.elements, arena);
@@ -180,7 +189,7 @@ trainer_needs(Bytes config, int length, int horizon, Arena *scratch)
 	model->estimate(model, &item, &cost, &bytes);
 	return (TrainerNeeds){
 		.parameters = sizes.elements,
-		.fixed_bytes = sizes.elements * sizeof(float) * (4 + most_lanes(&sizes)),
+		.fixed_bytes = sizes.elements * sizeof(float) * (5 + most_lanes(&sizes)),
 		.case_bytes =
 			(size_t) ((double) cost / (double) sizes.elements * row_bytes(&sizes)) + bytes,
 	};
@@ -198,7 +207,7 @@ trainer_run(const Trainer *trainer)
 const Forecaster *
 trainer_model(const Trainer *trainer)
 {
-	return trainer->model;
+	return trainer->averaged_steps > 0 ? trainer->averaged_model : trainer->model;
 }
 
 float *
@@ -254,7 +263,8 @@ divide_pass(Pass *pass, double rows, double largest)
 		pass->lanes *= 2;
 	rows /= pass->lanes;
 
-	double usual = lane_limit > 1 ? fmin(rows / SMALL_SHARD_ROWS, (double) pass->count / pass->lanes / SHARD_CASES)
+	double usual = lane_limit > 1 ? fmin(rows / SMALL_SHARD_ROWS,
+										 (double) pass->count / pass->lanes / SHARD_CASES)
 								  : rows / LARGE_SHARD_ROWS;
 	double fitting = (double) trainer->options.memory / row_bytes(&trainer->parameters);
 
@@ -262,8 +272,8 @@ divide_pass(Pass *pass, double rows, double largest)
 	double shards = fmax(round(usual), ceil(rows / fmax(fitting - largest, 1)));
 
 	pass->shards_per_lane = (int) fmax(1, fmin(shards, pass->count));
-	pass->lanes_at_once =
-		(int) fmax(1, fmin(trainer->options.threads, fitting / (rows / pass->shards_per_lane + largest)));
+	pass->lanes_at_once = (int) fmax(
+		1, fmin(trainer->options.threads, fitting / (rows / pass->shards_per_lane + largest)));
 }
 
 /* Prepares the cases that are not constant, and divides them. */
@@ -369,10 +379,12 @@ trainer_step(Trainer *trainer, const ForecastCase *cases, int count, double lear
 					  .learning_rate = learning_rate,
 					  .weight_decay = trainer->options.weight_decay,
 					  .clip = trainer->options.clip,
+					  .newest_share = 1 / (1 + AVERAGED_SHARE * (double) trainer->averaged_steps),
 					  .threads = trainer->options.threads};
 	bool stepped = adamw_step(&trainer->optimizer, &step, trainer->arena);
 
 	arena_release(trainer->arena, mark);
+	trainer->averaged_steps += stepped && trainer->options.averaged;
 	return stepped ? loss : NAN;
 }
 
@@ -396,15 +408,20 @@ trainer_steps(const Trainer *trainer)
 void
 trainer_keep(Trainer *trainer)
 {
-	copy_block(trainer->kept, trainer->optimizer.values, trainer->parameters.elements);
+	const AdamW *optimizer = &trainer->optimizer;
+
+	copy_block(trainer->kept, trainer->averaged_steps > 0 ? optimizer->average : optimizer->values,
+			   optimizer->count);
 	trainer->is_kept = true;
 }
 
 void
 trainer_restore(Trainer *trainer)
 {
-	if (trainer->is_kept)
-		copy_block(trainer->optimizer.values, trainer->kept, trainer->parameters.elements);
+	if (!trainer->is_kept)
+		return;
+	copy_block(trainer->optimizer.values, trainer->kept, trainer->parameters.elements);
+	trainer->averaged_steps = 0;
 }
 
 Source *

@@ -20,6 +20,12 @@ typedef struct TrainerOptions
 	bool exact;			 /* float32 products; otherwise integers, which are faster */
 	double weight_decay; /* on matrices only */
 	double clip;		 /* the most that the gradient's norm may be; 0 means no limit */
+
+	/*
+	 * Whether trainer_model and trainer_keep take an average over about the last tenth of the
+	 * steps. It lacks the noise of a high learning rate, which would hide a run's progress.
+	 */
+	bool averaged;
 } TrainerOptions;
 
 /* The model that `config` (a config.json) describes, with random weights. */
@@ -35,7 +41,7 @@ typedef struct TrainerNeeds
 	size_t case_bytes;	/* the least that options.memory may be */
 } TrainerNeeds;
 
-/* What training this model takes, on cases up to this size. */
+/* What training this model takes, averaged, on cases up to this size. */
 TrainerNeeds trainer_needs(Bytes config, int length, int horizon, Arena *scratch);
 
 /* The model over the current weights, and a run in the trainer's arithmetic: for forecast_cases. */

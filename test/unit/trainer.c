@@ -296,7 +296,7 @@ main(void)
 
 	check(difference < 2e-5, "and PyTorch's weights, within %.1e", difference);
 	check_repeatable(&iterative, 12, false);
-	check_repeatable(&iterative, 150, false);
+	check_repeatable(&iterative, 300, false);
 	check_repeatable(&direct, 12, true);
 	check_small_memory(&direct);
 	check_bad_step(&iterative);
