@@ -36,7 +36,7 @@ def compare(connection: psycopg.Connection, threads: int) -> None:
 
 def main() -> None:
     options = race.options(__doc__).parse_args()
-    count = 1000 if options.full else 64
+    count = 1000 if options.full else 32
     sentences = [source for source, _ in newstest.sentence_pairs(options.data, count)]
 
     with race.connect() as connection:

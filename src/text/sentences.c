@@ -2,6 +2,7 @@
 #include "text/sentences.h"
 
 #define MAX_WORD_BYTES 16
+#define MAX_ADDRESS_BYTES 200
 #define MAX_ORDINAL_DIGITS 3
 #define ZERO_WIDTH_JOINER 0x200D
 
@@ -177,12 +178,29 @@ stop_is_inside(Bytes before, Bytes after, const char *language)
 		   is_ordinal(before, word, language);
 }
 
+/* Whether two texts are joined inside an address or code, as in "example.com/a?Page=2". */
+static bool
+is_inside_address(Bytes before, Bytes after)
+{
+	size_t start = before.size;
+
+	if (before.data + before.size != after.data || !is_ascii(slice(after, 0, 1)))
+		return false;
+	while (start > 0 && before.size - start < MAX_ADDRESS_BYTES && before.data[start - 1] > ' ' &&
+		   is_ascii(slice(before, start - 1, start)))
+		start--;
+	return start < before.size && (!u_isupper(first_character(after)) ||
+								   memchr(before.data + start, '/', before.size - start));
+}
+
 /* `before` is the sentence so far and `after` the rest of the line, both trimmed. */
 static bool
 continues(Bytes before, Bytes after, const char *language)
 {
 	UChar32 last = last_character(before);
 
+	if (is_inside_address(before, after))
+		return true;
 	if (last == '.')
 		return stop_is_inside(slice(before, 0, before.size - 1), after, language);
 

@@ -28,6 +28,8 @@ static const char *const cases[][3] = {
 	{"en", "it is good. i like it... ask dr. who", "it is good.|i like it... ask dr. who"},
 	{"en", "It is good. i like it.", "It is good.|i like it."},
 	{"en", "It took 5 min. and then stopped.", "It took 5 min. and then stopped."},
+	{"en", "See a.org/b?x=1 or a.org/?Q=2. Nice!Thanks",
+	 "See a.org/b?x=1 or a.org/?Q=2.|Nice!|Thanks"},
 	{"de", "Seit 3. Oktober, z. B. Montag. Gut.", "Seit 3. Oktober, z. B. Montag.|Gut."},
 	{"de", "Er wurde 25. Die Feier war 2024. Alle kamen.",
 	 "Er wurde 25.|Die Feier war 2024.|Alle kamen."},
