@@ -12,6 +12,9 @@ use Test::More;
 
 our @EXPORT = qw(init_node start_node sql sql_error create_prices fixture load_fixture wait_until);
 
+# PostgreSQL 15's modules write the reason for dying only to a log, which goes with the server.
+$SIG{__DIE__} //= sub { diag "died: $_[0]" unless $^S // 1 };
+
 sub import
 {
 	strict->import;
