@@ -1,12 +1,6 @@
-"""Greedy completion with SmolLM2-135M against llama.cpp and CTranslate2; and a first call's cost.
+"""Greedy completion with SmolLM2-135M against llama.cpp and CTranslate2; a first call's cost."""
 
-llama.cpp takes part if llama-server is on the PATH.
-"""
-
-import contextlib
-import functools
 import os
-import shutil
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,26 +24,6 @@ class Heat:
     target: float
 
 
-def llama_cpp(address: str, ids: list[list[int]], heat: Heat) -> list[str]:
-    batches = [[one] for one in ids] if heat.one_at_a_time else [ids]
-    return [
-        text for batch in batches for text in llama_cpp_peer.complete(address, batch, heat.tokens)
-    ]
-
-
-def faster_llama_cpp(
-    stack: contextlib.ExitStack, folder: Path, threads: int, ids: list[list[int]], heat: Heat
-) -> race.Work:
-    """With or without flash attention."""
-    choices = {}
-    for flash in ("on", "off"):
-        slots = 1 if heat.one_at_a_time else len(ids)
-        server = llama_cpp_peer.server(llama_cpp_peer.convert(folder), threads, slots, flash)
-        work = functools.partial(llama_cpp, stack.enter_context(server), ids, heat)
-        choices[race.seconds_of(work)] = work
-    return choices[min(choices)]
-
-
 def agreement(texts: list[str], exact: list[str]) -> float:
     """The share of the float32 text that comes before the first difference."""
     shared = (os.path.commonprefix(pair) for pair in zip(texts, exact, strict=True))  # noqa: RUF071
@@ -71,13 +45,14 @@ def run_heat(connection: psycopg.Connection, name: str, folder: Path, heat: Heat
     newstest.store(connection, heat.prompts)
 
     for threads in race.each_thread_count(connection):
-        with contextlib.ExitStack() as stack:
-            peer, setting = ctranslate2_peer.fastest(task, threads, heat.one_at_a_time)
-            contestants = {"ours": ours, "CTranslate2": peer}
-            if shutil.which(llama_cpp_peer.PROGRAM):
-                contestants["llama.cpp"] = faster_llama_cpp(stack, folder, threads, ids, heat)
-            answers: dict[str, Any] = {}
-            seconds = race.race(contestants, answers=answers)
+        peer, setting = ctranslate2_peer.fastest(task, threads, heat.one_at_a_time)
+        llama = llama_cpp_peer.fastest(
+            folder, ids, heat.tokens, threads, 1 if heat.one_at_a_time else len(ids)
+        )
+        answers: dict[str, Any] = {}
+        seconds = race.race(
+            {"ours": ours, "CTranslate2": peer, "llama.cpp": llama}, answers=answers
+        )
         work = f"{call.split('(')[0]}, {len(ids)} prompts, {heat.tokens} tokens, {threads} threads"
         race.report_speedup(work, seconds, heat.target)
         print(f"    CTranslate2: {setting}")
@@ -87,6 +62,7 @@ def run_heat(connection: psycopg.Connection, name: str, folder: Path, heat: Heat
         exact = [text for (text,) in ours()]
     answers["ours"] = [text for (text,) in answers["ours"]]
     answers["CTranslate2"] = list(map(tokenizer.convert_tokens_to_string, answers["CTranslate2"]))
+    answers["llama.cpp"] = list(map(tokenizer.decode, answers["llama.cpp"]))
     shares = (f"{who} {agreement(texts, exact):.0%}" for who, texts in answers.items())
     print("    text equal to float32's:", ", ".join(shares))
 
@@ -96,7 +72,9 @@ def first_call(name: str) -> None:
     for _ in range(2 * race.ROUNDS - 1):
         with psycopg.connect(autocommit=True) as fresh:
             call = race.query(fresh, "SELECT complete('The cat eats the', %s, 2)", name)
-            extra.append(race.seconds_of(call) - statistics.median(race.seconds_of(call) for _ in range(3)))
+            extra.append(
+                race.seconds_of(call) - statistics.median(race.seconds_of(call) for _ in range(3))
+            )
     work = "first call on a new connection, over a warm one"
     race.report(work, statistics.median(extra) * 1000, " ms", at_most=20)
 
@@ -107,8 +85,6 @@ def main() -> None:
     name = race.load_model(connection, REPO, options.models)
     folder = race.checkpoint(REPO, options.models)
     race.heading(f"Completion: {name}")
-    if not shutil.which(llama_cpp_peer.PROGRAM):
-        print(f"Skipping llama.cpp: {llama_cpp_peer.PROGRAM} is not on the PATH.")
     first_call(name)
 
     # Left on, it would batch the plain calls too, and they would not be one row at a time.

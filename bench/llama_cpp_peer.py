@@ -1,18 +1,25 @@
-"""llama.cpp's server on loopback, with a Llama-style checkpoint in Q8_0."""
+"""llama.cpp with a Llama-style checkpoint in Q8_0, through its C interface.
 
-import contextlib
+llama-cpp-python compiles it for this processor. Packaged builds may lack even AVX2, and would lose
+unfairly. It is given ids and returns ids: tokenizing is timed on our side only.
+"""
+
+import functools
+import itertools
 import json
-import socket
-import subprocess
-import time
-import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-PROGRAM = "llama-server"
+import llama_cpp
+import numpy
+
+import race
+
 CONVERTED = Path("build/bench/llama.cpp")
 CONTEXT_PER_PROMPT = 256
+
+Ids = list[list[int]]
 
 
 def describe(writer: Any, checkpoint: Path, config: dict[str, Any]) -> None:
@@ -64,39 +71,76 @@ def convert(checkpoint: Path) -> Path:
     return path
 
 
-def is_ready(address: str) -> bool:
-    try:
-        return bool(urllib.request.urlopen(f"{address}/health").status == 200)
-    except OSError:
-        return False
+@llama_cpp.llama_log_callback
+def say_nothing(*_: object) -> None:
+    pass
 
 
-@contextlib.contextmanager
-def server(model: Path, threads: int, prompts: int, flash_attention: str) -> Iterator[str]:
-    """Its address, while it runs with a slot for each prompt."""
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    settings = {"model": model, "host": "127.0.0.1", "port": port, "parallel": prompts}
-    settings |= {"threads": threads, "threads-batch": threads, "flash-attn": flash_attention}
-    settings |= {"ctx-size": prompts * CONTEXT_PER_PROMPT, "cache-ram": 0}
-    command = [PROGRAM, *(part for k, v in settings.items() for part in (f"--{k}", str(v)))]
-    address = f"http://127.0.0.1:{port}"
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            while not is_ready(address):
-                if process.poll() is not None:
-                    raise RuntimeError(f"{' '.join(command)} failed")
-                time.sleep(0.2)
-            yield address
-        finally:
-            process.terminate()
+@functools.cache
+def load(checkpoint: Path) -> Any:
+    llama_cpp.llama_log_set(say_nothing, None)
+    llama_cpp.llama_backend_init()
+    defaults = llama_cpp.llama_model_default_params()
+    return llama_cpp.llama_model_load_from_file(bytes(convert(checkpoint)), defaults)
 
 
-def complete(address: str, prompts: list[list[int]], tokens: int) -> list[str]:
-    body = {"prompt": prompts, "n_predict": tokens, "cache_prompt": False, "temperature": 0}
-    body |= {"samplers": ["top_k"], "top_k": 1, "response_fields": ["content"]}
-    request = urllib.request.Request(
-        f"{address}/completion", json.dumps(body).encode(), {"Content-Type": "application/json"}
-    )
-    answers = json.load(urllib.request.urlopen(request))
-    return [answer["content"] for answer in (answers if len(prompts) > 1 else [answers])]
+class Context:
+    def __init__(self, model: Any, threads: int, prompts: int, flash: bool, unified: bool) -> None:
+        settings = llama_cpp.llama_context_default_params()
+        settings.n_threads = settings.n_threads_batch = threads
+        settings.n_seq_max = prompts
+        settings.n_ctx = settings.n_batch = prompts * CONTEXT_PER_PROMPT
+        settings.flash_attn_type = flash
+        settings.kv_unified = unified
+        self.context = llama_cpp.llama_init_from_model(model, settings)
+        self.batch = llama_cpp.llama_batch_init(settings.n_batch, 0, 1)
+        self.vocabulary = llama_cpp.llama_model_get_vocab(model)
+        self.prompts = prompts
+
+    def next_tokens(self, texts: dict[int, list[int]], whole: bool) -> list[int]:
+        """Reads each sequence's last token, or all of them, and picks what follows."""
+        batch = self.batch
+        batch.n_tokens = 0
+        for sequence, ids in texts.items():
+            for position in range(0 if whole else len(ids) - 1, len(ids)):
+                row = batch.n_tokens
+                batch.token[row], batch.pos[row] = ids[position], position
+                batch.n_seq_id[row], batch.seq_id[row][0] = 1, sequence
+                batch.logits[row] = position == len(ids) - 1
+                batch.n_tokens += 1
+        if llama_cpp.llama_decode(self.context, batch) != 0:
+            raise RuntimeError("llama_decode failed")
+        shape = len(texts), llama_cpp.llama_vocab_n_tokens(self.vocabulary)
+        logits = numpy.ctypeslib.as_array(llama_cpp.llama_get_logits(self.context), shape)
+        return list(logits.argmax(1).tolist())
+
+    def complete_batch(self, prompts: Ids, tokens: int) -> Ids:
+        llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(self.context), False)
+        texts = [list(ids) for ids in prompts]
+        live = dict(enumerate(texts))
+        for step in range(tokens):
+            chosen = self.next_tokens(live, step == 0) if live else []
+            for sequence, token in zip(list(live), chosen, strict=True):
+                if llama_cpp.llama_vocab_is_eog(self.vocabulary, token):
+                    del live[sequence]
+                else:
+                    live[sequence].append(token)
+        return [text[len(ids) :] for text, ids in zip(texts, prompts, strict=True)]
+
+    def complete(self, prompts: Ids, tokens: int) -> Ids:
+        batches = (prompts[i : i + self.prompts] for i in range(0, len(prompts), self.prompts))
+        return [ids for batch in batches for ids in self.complete_batch(batch, tokens)]
+
+
+def fastest(
+    checkpoint: Path, prompts: Ids, tokens: int, threads: int, batch: int
+) -> Callable[[], Ids]:
+    """The work as a contestant, with the better choice of attention kernel and of cache layout."""
+    choices = []
+    for flash, unified in itertools.product(
+        (True, False), (False, True) if batch > 1 else (False,)
+    ):
+        context = Context(load(checkpoint), threads, batch, flash, unified)
+        context.complete(prompts[:1], 1)
+        choices.append(functools.partial(context.complete, prompts, tokens))
+    return min(choices, key=race.seconds_of)

@@ -127,10 +127,10 @@ generation_settings_read(GenerationSettings *settings, const json_t *object, int
 	read_special_tokens(settings, object, vocabulary, arena);
 	read_banned(settings, object, "bad_words_ids", vocabulary, arena);
 	read_banned(settings, object, "suppress_tokens", vocabulary, arena);
-	read_length(object, "max_length", &settings->max_length);
 	read_length(object, "min_length", &settings->min_length);
 	read_length(object, "min_new_tokens", &settings->min_new_tokens);
-	read_length(object, "no_repeat_ngram_size", &settings->no_repeat_ngram);
+	settings->no_repeat_ngram =
+		config_int(object, "no_repeat_ngram_size", settings->no_repeat_ngram, 0, MAX_PHRASE_TOKENS);
 	settings->beams = config_int(object, "num_beams", settings->beams, 1, MAX_BEAMS);
 	settings->length_penalty =
 		(float) config_number(object, "length_penalty", settings->length_penalty, -8, 8);

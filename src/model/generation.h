@@ -42,8 +42,7 @@ typedef struct GenerationSettings
 	EarlyStopping early_stopping;
 	bool renormalize; /* log-probabilities sum to one again after the rules below */
 
-	int max_length; /* 0 if not given; like min_length, it counts the prompt or start token */
-	int min_length;
+	int min_length; /* counts the prompt or the start token */
 	int min_new_tokens;
 	float repetition_penalty;
 	int no_repeat_ngram;

@@ -130,6 +130,18 @@ text_calls_run(const TextOperation *operation, Oid function, TextCall *calls, in
 	MemoryContextDelete(context);
 }
 
+/* Of those that vary in length, which are detoasted. */
+static size_t
+argument_bytes(const Signature *signature, const NullableDatum *arguments)
+{
+	size_t bytes = 0;
+
+	for (int i = 0; i < signature->count; i++)
+		if (!arguments[i].isnull && signature->length[i] == -1)
+			bytes += VARSIZE_ANY(DatumGetPointer(arguments[i].value));
+	return bytes;
+}
+
 static Datum
 text_or_null(FunctionCallInfo fcinfo, const text *result)
 {
@@ -177,7 +189,7 @@ text_form_array(FunctionCallInfo fcinfo, const TextOperation *operation)
 
 			memcpy(own, shared, signature.count * sizeof(NullableDatum));
 			own[0] = (NullableDatum){texts[first + count], nulls[first + count]};
-			bytes += own[0].isnull ? 0 : VARSIZE_ANY(DatumGetPointer(own[0].value));
+			bytes += argument_bytes(&signature, own);
 			calls[count].arguments = own;
 		}
 		text_calls_run(operation, fcinfo->flinfo->fn_oid, calls, count);
@@ -202,7 +214,7 @@ typedef struct ReadAhead
 
 /* Copies the arguments at a row `offset` past the current one. NULL past the partition's end. */
 static const NullableDatum *
-read_arguments(WindowObject window, const Signature *signature, int offset, size_t *bytes)
+read_arguments(WindowObject window, const Signature *signature, int offset)
 {
 	NullableDatum *arguments = palloc(signature->count * sizeof(NullableDatum));
 
@@ -217,10 +229,7 @@ read_arguments(WindowObject window, const Signature *signature, int offset, size
 		if (arguments[i].isnull)
 			value = 0;
 		else if (signature->length[i] == -1)
-		{
 			value = PointerGetDatum(PG_DETOAST_DATUM_COPY(value));
-			*bytes += VARSIZE(DatumGetPointer(value));
-		}
 		else
 			value = datumCopy(value, signature->by_value[i], signature->length[i]);
 		arguments[i].value = value;
@@ -248,10 +257,12 @@ read_ahead(FunctionCallInfo fcinfo, const TextOperation *operation, ReadAhead *a
 	WinSetMarkPosition(window, ahead->first);
 	for (ahead->count = 0; ahead->count < wanted && bytes < MAX_BATCH_BYTES; ahead->count++)
 	{
-		ahead->calls[ahead->count].arguments =
-			read_arguments(window, &signature, ahead->count, &bytes);
-		if (!ahead->calls[ahead->count].arguments)
+		const NullableDatum *arguments = read_arguments(window, &signature, ahead->count);
+
+		if (!arguments)
 			break;
+		ahead->calls[ahead->count].arguments = arguments;
+		bytes += argument_bytes(&signature, arguments);
 	}
 	text_calls_run(operation, fcinfo->flinfo->fn_oid, ahead->calls, ahead->count);
 	MemoryContextSwitchTo(caller);

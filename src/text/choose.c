@@ -207,6 +207,7 @@ choose_from_logits(void *argument, int index, Arena *scratch)
 	TokenIds banned = banned_tokens(choice, scratch);
 	int finite = 0;
 
+	check_cancel();
 	for (int i = 0; i < size; i++)
 		finite += fabsf(scores[i]) < INFINITY;
 	check_score(finite == size ? 0 : NAN);
