@@ -23,11 +23,11 @@ from torch import Tensor, nn
 import race
 from classic import float_types
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.append(str(ROOT / "tools"))
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tools"))
 import builtin
 from vanilla import FULL_SIZE, Vanilla
 
+ROOT = Path(__file__).resolve().parent.parent
 Rate = Callable[[], float]
 
 

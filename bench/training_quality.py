@@ -43,8 +43,9 @@ def fine_tune(connection: psycopg.Connection, data: Path | None, market: str, co
     times = load_series(connection, data, market)
     run = train(connection, times[-UNSEEN_HOURS - 1], 24, ["builtin", "1 minute", config])
     [(before,), (after,)] = connection.execute(
-        "SELECT mae FROM unnest('{builtin, bench_trained}'::text[]) WITH ORDINALITY m (name, place),"
-        " backtest('observed', 'ts', 'value', 24, model => name, origins => %s::int) ORDER BY place",
+        "SELECT mae FROM (VALUES (1, 'builtin'), (2, 'bench_trained')) m (place, name),"
+        " backtest('observed', 'ts', 'value', 24, model => name, origins => %s::int)"
+        " ORDER BY place",
         [UNSEEN_HOURS // 24],
     ).fetchall()
     race.report(
