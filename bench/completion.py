@@ -36,7 +36,7 @@ def run_heat(connection: psycopg.Connection, name: str, folder: Path, heat: Heat
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     ids = [tokenizer.encode(prompt) for prompt in heat.prompts]
     tokens = [tokenizer.convert_ids_to_tokens(one) for one in ids]
-    options = {"max_length": heat.tokens, "include_prompt_in_result": False}
+    options: dict[str, object] = {"max_length": heat.tokens, "include_prompt_in_result": False}
     task = ctranslate2_peer.Task(ctranslate2_peer.convert(folder), False, tokens, options)
     call = (
         "complete(body, %s, %s)" if heat.one_at_a_time else "complete_batch(body, %s, %s) OVER ()"

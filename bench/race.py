@@ -18,7 +18,7 @@ import psycopg
 ROUNDS = 5
 CORES = len(os.sched_getaffinity(0))
 
-Work = Callable[[], object]
+Work = Callable[[], Any]
 
 
 def options(description: str | None) -> argparse.ArgumentParser:
