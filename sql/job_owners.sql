@@ -45,7 +45,9 @@ DELETE FROM transformer.jobs RETURNING name;
 DELETE FROM transformer.job_definitions;
 INSERT INTO transformer.jobs TABLE copied;
 INSERT INTO transformer.job_runs VALUES ('mine', now(), '0', 'ok', 0, 0, 0);
+\set VERBOSITY sqlstate
 SELECT * FROM copied, transformer.run_as_owner(ROW(copied.*)::transformer.jobs, 'SELECT 1') AS (one int);
+\set VERBOSITY terse
 RESET SESSION AUTHORIZATION;
 
 -- Look-alikes ahead of pg_catalog in the search path are not used.
