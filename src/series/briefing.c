@@ -321,11 +321,20 @@ blend_step(const Context *context, StepBrief *brief)
 		departures[guide] = guides->paths[(size_t) guide * guides->steps + brief->step];
 
 	float blend = weighted(weights, departures), scale = scale_at(context, brief->step);
+
+	for (int guide = 0; guide < GUIDES; guide++)
+		departures[guide] -= blend;
+
+	/* So far out, trends part faster than any backtest showed, and the band must follow them. */
+	if (brief->step > LAST_KNOWN_STEP)
+		scale = fmaxf(scale, weighted_distance(departures, none, weights, GUIDES) *
+								 (1 - (float) LAST_KNOWN_STEP / (float) brief->step));
+
 	float inverse = 1 / scale;
 
 	for (int guide = 0; guide < GUIDES; guide++)
-		departures[guide] = clamp_float((departures[guide] - blend) * inverse, -FARTHEST_DEPARTURE,
-										FARTHEST_DEPARTURE);
+		departures[guide] =
+			clamp_float(departures[guide] * inverse, -FARTHEST_DEPARTURE, FARTHEST_DEPARTURE);
 	brief->blend = blend;
 	brief->scale = scale;
 	return weighted_distance(departures, none, weights, GUIDES);

@@ -273,6 +273,28 @@ test_horizons(void)
 	check(worst < 1e-3, "the first steps do not depend on the horizon: %.1e", worst);
 }
 
+/* A walk's drift so far says little about 10,000 steps on, when it may well be where it is now. */
+static void
+test_far_walks(void)
+{
+	int inside = 0, walks = 12;
+
+	for (int walk = 0; walk < walks; walk++)
+	{
+		double values[500] = {100};
+
+		for (int t = 1; t < COUNT_OF(values); t++)
+			values[t] = values[t - 1] + noise(t, 600 + walk);
+
+		const double *last =
+			forecast(case_of(values, 500, MAX_HORIZON, 7)) + (MAX_HORIZON - 1) * BLEND_LEVELS;
+
+		inside += last[LOWER] < values[499] && values[499] < last[UPPER];
+	}
+	check(inside >= walks - 2, "the farthest band holds the last value of %d of %d walks", inside,
+		  walks);
+}
+
 static void
 test_counts(void)
 {
@@ -450,6 +472,7 @@ main(void)
 	test_invariance();
 	test_outliers();
 	test_horizons();
+	test_far_walks();
 	test_counts();
 	test_random_walks();
 	test_awkward_histories();
