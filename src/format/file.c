@@ -2,9 +2,6 @@
 #include "format/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,17 +102,8 @@ remove_path(void *path)
 	unlink(path);
 }
 
-Draft
-draft_create(const char *path, Arena *arena)
+void
+remove_with_arena(char *path, Arena *arena)
 {
-	char *private_path = arena_printf(arena, "%s.XXXXXX", path);
-
-	arena_defer(arena, remove_path, private_path);
-	return (Draft){file_adopt(mkostemp(private_path, O_CLOEXEC), path, arena), private_path, path};
-}
-
-bool
-draft_publish(const Draft *draft)
-{
-	return rename(draft->private_path, draft->path) == 0;
+	arena_defer(arena, remove_path, path);
 }

@@ -24,17 +24,7 @@ Bytes file_read_bytes(const OpenFile *file, uint64_t offset, size_t size, Arena 
 /* The prefix has at most 64 bytes. */
 bool file_starts_with(const OpenFile *file, const char *prefix);
 
-/* A file under a private name beside `path`. It goes with the arena unless it is published. */
-typedef struct Draft
-{
-	OpenFile *file;
-	const char *private_path;
-	const char *path;
-} Draft;
-
-Draft draft_create(const char *path, Arena *arena);
-
-/* Returns false, with errno set, if the file could not be given its name. */
-bool draft_publish(const Draft *draft);
+/* Unlinks a path, which must last as long, when the arena goes. */
+void remove_with_arena(char *path, Arena *arena);
 
 #endif

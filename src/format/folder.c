@@ -1,6 +1,8 @@
 /* Checkpoints in folders: reading one, and writing any source as one. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +15,13 @@ typedef struct Folder
 	CheckpointFiles files;
 	const char *path;
 } Folder;
+
+/* A file that is written under a private name, beside the one it will have. */
+typedef struct Output
+{
+	OpenFile *file;
+	const char *private_path;
+} Output;
 
 static OpenFile *
 open_in_folder(CheckpointFiles *files, const char *name, size_t limit, Arena *arena)
@@ -71,23 +80,28 @@ check_no_strays(const Source *source, const char *path, Arena *arena)
 }
 
 /* Readable by others whatever the server's umask, like the files of COPY TO. */
-static Draft
+static Output
 create_output(const char *path, const char *name, Arena *arena)
 {
 	if (strchr(name, '/'))
 		fail(FAULT_DATA, "\"%s\" is not a plain file name", name);
 
-	Draft draft = draft_create(arena_printf(arena, "%s/%s", path, name), arena);
+	const char *final_path = arena_printf(arena, "%s/%s", path, name);
+	char *private_path = arena_printf(arena, "%s.XXXXXX", final_path);
 
-	fchmod(draft.file->descriptor, 0644);
-	return draft;
+	remove_with_arena(private_path, arena);
+
+	OpenFile *file = file_adopt(mkostemp(private_path, O_CLOEXEC), final_path, arena);
+
+	fchmod(file->descriptor, 0644);
+	return (Output){file, private_path};
 }
 
 void
 checkpoint_write_folder(Source *source, const char *path, Arena *arena)
 {
 	ArenaMark mark = arena_mark(arena);
-	Draft *drafts = NEW(arena, Draft, source->file_count + 1);
+	Output *outputs = NEW(arena, Output, source->file_count + 1);
 
 	if (mkdir(path, 0755) == 0)
 		chmod(path, 0755);
@@ -99,15 +113,15 @@ checkpoint_write_folder(Source *source, const char *path, Arena *arena)
 	{
 		Bytes content = source->file(source, source->files[i], arena);
 
-		drafts[i] = create_output(path, source->files[i], arena);
-		file_append(drafts[i].file, content.data, content.size);
+		outputs[i] = create_output(path, source->files[i], arena);
+		file_append(outputs[i].file, content.data, content.size);
 	}
-	drafts[source->file_count] = create_output(path, "model.safetensors", arena);
-	safetensors_write(source, drafts[source->file_count].file, arena);
+	outputs[source->file_count] = create_output(path, "model.safetensors", arena);
+	safetensors_write(source, outputs[source->file_count].file, arena);
 
 	/* Nothing that was there is replaced until everything has been written. */
 	for (int i = 0; i <= source->file_count; i++)
-		if (!draft_publish(&drafts[i]))
-			fail(FAULT_IO, "could not write \"%s\": %m", drafts[i].path);
+		if (rename(outputs[i].private_path, outputs[i].file->name) != 0)
+			fail(FAULT_IO, "could not write \"%s\": %m", outputs[i].file->name);
 	arena_release(arena, mark);
 }

@@ -167,10 +167,20 @@ open_existing(const char *path, Arena *arena)
 	return file_adopt(descriptor, path, arena);
 }
 
-static void
-remove_lock(void *path)
+/* Anyone may delete the folder, even between the two calls here. */
+static int
+create_in_folder(const char *path)
 {
-	unlink(path);
+	for (;;)
+	{
+		cache_make_folder();
+
+		int descriptor = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, pg_file_create_mode);
+
+		if (descriptor >= 0 || errno != ENOENT)
+			return descriptor;
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
 /*
@@ -181,12 +191,11 @@ static void
 lock_for_building(const char *path, Arena *arena)
 {
 	char *lock_path = arena_printf(arena, "%s.lock", path);
-	int descriptor = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, pg_file_create_mode);
-	const OpenFile *lock = file_adopt(descriptor, lock_path, arena);
+	const OpenFile *lock = file_adopt(create_in_folder(lock_path), lock_path, arena);
 
 	while (flock(lock->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
 		interruptible_sleep(LOCK_POLL_MS);
-	arena_defer(arena, remove_lock, lock_path);
+	remove_with_arena(lock_path, arena);
 }
 
 /*
@@ -221,20 +230,21 @@ write_pages(Sink *sink, const void *data, size_t size)
 static OpenFile *
 build(const char *path, CacheFiller fill, void *argument, Arena *arena)
 {
-	cache_make_folder();
+	char *private_path = arena_printf(arena, "%s.%d", path, MyProcPid);
 
-	Draft draft = draft_create(path, arena);
-	PageWriter writer = {{write_pages}, draft.file, NEW(arena, char, HUGE_PAGE), 0};
+	remove_with_arena(private_path, arena);
 
-	fchmod(draft.file->descriptor, pg_file_create_mode);
+	OpenFile *file = file_adopt(create_in_folder(private_path), path, arena);
+	PageWriter writer = {{write_pages}, file, NEW(arena, char, HUGE_PAGE), 0};
+
 	fill(&writer.sink, argument, arena);
-	file_append(draft.file, writer.page, writer.used);
-	make_room((int64) draft.file->size);
+	file_append(file, writer.page, writer.used);
+	make_room((int64) file->size);
 
 	/* If the folder was deleted meanwhile, the open file still serves this backend. */
-	if (!draft_publish(&draft) && errno != ENOENT)
+	if (rename(private_path, path) != 0 && errno != ENOENT)
 		fail(FAULT_IO, "could not write \"%s\": %m", path);
-	return draft.file;
+	return file;
 }
 
 OpenFile *
@@ -244,7 +254,6 @@ cache_open(const char *path, CacheFiller fill, void *argument, Arena *arena)
 
 	if (!file)
 	{
-		cache_make_folder();
 		lock_for_building(path, arena);
 		file = open_existing(path, arena);
 	}
@@ -284,11 +293,8 @@ cache_map(const OpenFile *file, Arena *arena)
 OpenFile *
 create_spool(const char *name, Arena *arena)
 {
-	char path[] = CACHE_FOLDER "/spool.XXXXXX";
-
-	cache_make_folder();
-
-	int descriptor = mkostemp(path, O_CLOEXEC);
+	const char *path = psprintf(CACHE_FOLDER "/spool.%d", MyProcPid);
+	int descriptor = create_in_folder(path);
 
 	if (descriptor >= 0)
 		unlink(path);
