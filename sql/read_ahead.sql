@@ -2,6 +2,7 @@
 \i test/load_fixture.psql
 SET client_min_messages = error;
 SET transformer.text_model = marian;
+SET max_parallel_workers_per_gather = 0;  -- EXPLAIN counts only the leader's batches
 CREATE TABLE notes (id int PRIMARY KEY, body text, result text);
 INSERT INTO notes
 SELECT i, nullif(word, '-')
@@ -127,6 +128,7 @@ ROLLBACK;
 SELECT * FROM pg_temp.try($$SELECT i, translate_text(i::text) FROM generate_series(1, 2500) i$$);
 SELECT * FROM pg_temp.try($$SELECT md5(translate_text(t)) FROM generate_series(1, 6) i, repeat(i::text || repeat(' ', 99), 10000) t$$);
 BEGIN;
+SET LOCAL max_parallel_workers_per_gather = 1;
 SET LOCAL parallel_setup_cost = 0;
 SET LOCAL min_parallel_table_scan_size = 0;
 ALTER TABLE notes SET (parallel_workers = 1);

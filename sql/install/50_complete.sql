@@ -6,7 +6,7 @@ CREATE FUNCTION complete(
 	beams int = NULL, chat boolean = false, system text = NULL)
 RETURNS text
 AS 'MODULE_PATHNAME', 'transformer_complete'
-LANGUAGE c STABLE PARALLEL SAFE COST 100000 SUPPORT transformer.read_ahead_support;
+LANGUAGE c STABLE PARALLEL SAFE COST 10000 SUPPORT transformer.read_ahead_support;
 COMMENT ON FUNCTION complete(text, text, int, float8, int, float8, bigint, text[], int, boolean, text) IS
 	'Continues a prompt, or with chat answers it, and returns only the new text';
 
@@ -16,7 +16,7 @@ CREATE FUNCTION complete(
 	beams int = NULL, chat boolean = false, system text = NULL)
 RETURNS text[]
 AS 'MODULE_PATHNAME', 'transformer_complete_array'
-LANGUAGE c STABLE PARALLEL SAFE COST 100000;
+LANGUAGE c STABLE PARALLEL SAFE COST 10000;
 COMMENT ON FUNCTION complete(text[], text, int, float8, int, float8, bigint, text[], int, boolean, text) IS
 	'Completes each prompt of an array, many at a time';
 
@@ -26,7 +26,7 @@ CREATE FUNCTION complete_batch(
 	beams int = NULL, chat boolean = false, system text = NULL)
 RETURNS text
 AS 'MODULE_PATHNAME', 'transformer_complete_window'
-LANGUAGE c WINDOW STABLE PARALLEL SAFE COST 100000;
+LANGUAGE c WINDOW STABLE PARALLEL SAFE COST 10000;
 COMMENT ON FUNCTION complete_batch(text, text, int, float8, int, float8, bigint, text[], int, boolean, text) IS
 	'complete() as a window function, OVER (), which reads ahead and runs many rows at a time';
 
