@@ -2,7 +2,8 @@
 
 Both sides take AdamW steps with clipping, on the same network, batch size and cores. Our rate is
 the one that transformer.train reports, which counts drawing the windows and, for `builtin`,
-computing their guides. PyTorch gets one batch ready-made. --full also tries torch.compile.
+computing their guides. PyTorch gets one batch ready-made, so a second line charges it the time
+of our guides too. --full also tries torch.compile.
 """
 
 import json
@@ -41,6 +42,12 @@ class Contest:
     model: nn.Module
     loss: Callable[[], Tensor]
     peer_steps: int
+    guide_seconds: float = 0
+
+
+def output_of(program: str, *arguments: int) -> bytes:
+    subprocess.run(["make", "-s", f"build/plain/{program}"], cwd=ROOT, check=True)
+    return subprocess.check_output([ROOT / "build" / "plain" / program, *map(str, arguments)])
 
 
 def classic() -> Contest:
@@ -62,9 +69,7 @@ def classic() -> Contest:
 def built_in() -> Contest:
     """Three weeks of hours forecast a day."""
     batch, context, horizon = 128, 504, 24
-    brief = "build/plain/tools/brief"
-    subprocess.run(["make", "-s", brief], cwd=ROOT, check=True)
-    lines = subprocess.check_output([ROOT / brief, "300", "1"]).splitlines()
+    lines = output_of("tools/brief", 300, 1).splitlines()
     briefing = next(
         b
         for b in map(json.loads, lines)
@@ -81,6 +86,7 @@ def built_in() -> Contest:
         model,
         partial(model.loss, builtin.collate([briefing] * batch)),
         peer_steps=15,
+        guide_seconds=float(output_of("bench/guide_time", context, horizon)),
     )
 
 
@@ -118,6 +124,19 @@ def peer_rates(contest: Contest, *, compiled: bool) -> dict[str, Rate]:
     }
 
 
+def report(contest: Contest, threads: int, rates: dict[str, float]) -> None:
+    peer = max(rate for side, rate in rates.items() if side != "ours")
+    detail = ", ".join(f"{side} {rate:.1f}" for side, rate in rates.items())
+    title = f"{contest.title}, {threads} thread(s)"
+    race.report(title, rates["ours"] / peer, at_least=2, detail=detail)
+    if contest.guide_seconds:
+        race.report(
+            "  if PyTorch computed the guides as fast as we do",
+            rates["ours"] * (1 / peer + contest.guide_seconds / threads),
+            detail=f"{contest.guide_seconds * 1e6:.0f} us a window",
+        )
+
+
 def main() -> None:
     parser = race.options(__doc__)
     parser.add_argument("--only", choices=["builtin", "classic"])
@@ -138,12 +157,7 @@ def main() -> None:
                     for _ in range(race.ROUNDS if options.full else rounds)
                 ]
                 rates = {side: statistics.median(turn[side] for turn in turns) for side in sides}
-                race.report(
-                    f"{contest.title}, {threads} thread(s)",
-                    rates["ours"] / max(rates[side] for side in peers),
-                    at_least=2,
-                    detail=", ".join(f"{side} {rate:.1f}" for side, rate in rates.items()),
-                )
+                report(contest, threads, rates)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "training.md"
 TOLERANCE = 1e-4
 
 
-def difference(connection: psycopg.Connection, name: str, model: Any) -> float:  # noqa: ANN401
+def difference(connection: psycopg.Connection, name: str, model: Any) -> float:
     """The worst, over the spread of the window."""
     window = 100 + torch.randn(20, dtype=torch.float64).cumsum(0)
     rows = connection.execute(

@@ -278,7 +278,8 @@ check_wide_layer(Arena *arena)
 	Tape tape = {0};
 	Run exact = {.arena = arena, .threads = 1, .multiply = multiply_exactly};
 	Run rounded = {.arena = arena, .threads = 2, .tape = &tape, .multiply = multiply_rounded};
-	Linear layer = {{MATRIX_FLOAT, 300, 300, .data = filled(300 * 300, 0, arena)}, filled(300, 9, arena)};
+	Linear layer = {{MATRIX_FLOAT, 300, 300, .data = filled(300 * 300, 0, arena)},
+					filled(300, 9, arena)};
 	Rows x = {filled(130 * 300, 0, arena), NULL, 130, 300, 300};
 	Rows ours = linear_add(&rounded, &layer, x, linear(&rounded, &layer, x, ACTIVATION_RELU));
 	Rows theirs = linear_add(&exact, &layer, x, linear(&exact, &layer, x, ACTIVATION_RELU));
