@@ -11,8 +11,9 @@ FLAGS_tsan = -O1 -fsanitize=thread
 STANDALONE_FLAGS = $(CORE_CFLAGS) -g $(FLAGS_$(FLAVOR))
 UNIT = $(basename $(notdir $(wildcard test/unit/*.c)))
 
-# GCC 12 for Arm crashes when it vectorises the plain loops that the kernels are compared with.
-$(OUT)/test/unit/kernels.o: ISA_FLAGS = -fno-tree-vectorize
+# Optimising its emulation of AVX-512 takes far longer than running it, and GCC 12 for Arm crashes
+# when it vectorises the plain loops.
+$(OUT)/test/unit/kernels.o: ISA_FLAGS = -O0 -Wno-psabi
 
 $(OUT)/%.o: %.c
 	@mkdir -p $(@D)

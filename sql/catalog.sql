@@ -2,6 +2,7 @@
 \pset format unaligned
 \pset tuples_only on
 SET IntervalStyle = postgres;
+SET jit = off;
 CREATE TEMPORARY VIEW member AS
 SELECT classid, objid, pg_describe_object(classid, objid, 0) AS description
 FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
