@@ -58,7 +58,7 @@ weighted(const float *weights, const float *errors)
 static void
 set_penalties(const Context *context, const float *errors, float *penalties)
 {
-	float least = errors[0], slack = LEAST_ERROR + context->least_scale;
+	float least = errors[0], slack = LEAST_ERROR + context->least_scale + context->standard->doubt;
 
 	for (int guide = 1; guide < GUIDES; guide++)
 		least = LESSER(least, errors[guide]);
@@ -131,7 +131,8 @@ set_scale(Context *context)
 	/* A handful of points can be fitted by luck. */
 	float luck = 27 / powf((float) context->standard->length, 4);
 	float least = LEAST_ERROR + context->least_scale + (luck > 1e-4f ? luck : 0);
-	float next = weighted(context->weights[0], guides->next_errors) + least;
+	float next =
+		fmaxf(weighted(context->weights[0], guides->next_errors) + least, context->standard->doubt);
 	float overall = weighted(context->weights[0], guides->overall_errors) + least;
 	float middle = GREATER((float) guides->tested * 0.42f, 2);
 

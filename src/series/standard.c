@@ -8,6 +8,13 @@
 /* Further from zero than this many deviations, a series' sign and size say nothing about it. */
 #define ANCHOR_REACH 100
 
+/* In steps. The guides' autoregressions cannot reach back to a copy this far away. */
+#define SHORT_GAP 8
+#define NEAREST_COPY 32
+
+#define STRAIGHT (-1)
+#define RECENT_STEPS 128
+
 /* Up to this many values, this many times further off than all the others, are faults. */
 #define MOST_FREAKS 3
 #define FREAK_DISTANCE 6
@@ -145,33 +152,51 @@ find_bounds(Standard *standard)
 }
 
 /*
- * Fills each gap with the values `lag` steps before, moved to meet both of its ends.
- * With a lag of 0 that is a straight line. Gaps too early for the lag stay as they are.
+ * A smooth or repeated filling of a long gap would make the series look perfectly predictable.
+ * So it takes its changes from whole cycles further back than it is long, if there are any.
+ */
+static int
+lag_for_gap(int gap, int before, int cycle)
+{
+	int step = GREATER(cycle, 1);
+	int far = ROUND_UP(GREATER(GREATER(gap + 1, 2 * cycle), NEAREST_COPY), step);
+
+	if (gap <= SHORT_GAP)
+		return cycle;
+	return before >= step ? LESSER(far, before / step * step) : before;
+}
+
+/* Repeats the changes of `lag` steps before, or none if that is 0, and tilts them to meet `after`.
  */
 static void
-fill_gaps(float *values, const float *present, int length, int lag)
+bridge(float *values, int before, int after, int lag)
+{
+	float end = values[after];
+
+	for (int t = before + 1; t <= after; t++)
+		values[t] = values[t - 1] + (lag > 0 ? values[t - lag] - values[t - lag - 1] : 0);
+
+	float miss = end - values[after];
+
+	for (int t = before + 1; t < after; t++)
+		values[t] += miss * (float) (t - before) / (float) (after - before);
+	values[after] = end;
+}
+
+/* `cycle` is a period, 0 for none, or STRAIGHT. Gaps too early for their lag stay as they are. */
+static void
+fill_gaps(float *values, const float *present, int length, int cycle)
 {
 	for (int before = 0, after = 1; after < length; after++)
 	{
 		if (present[after] == 0)
 			continue;
-		if (after > before + 1 && before >= lag)
-		{
-			float start = values[before] - (lag > 0 ? values[before - lag] : 0);
-			float end =
-				values[after] - (lag > 0 && after - lag <= before ? values[after - lag] : 0);
 
-			/* In a gap longer than the lag, both ends are compared with the cycle before it. */
-			if (lag > 0 && after - lag > before)
-				end -= values[before - lag + 1 + (after - before - 1) % lag];
-			for (int t = before + 1; t < after; t++)
-			{
-				float share = (float) (t - before) / (float) (after - before);
-				float shape = lag > 0 ? values[before - lag + 1 + (t - before - 1) % lag] : 0;
+		int gap = after - before - 1;
+		int lag = gap > 0 && cycle != STRAIGHT ? lag_for_gap(gap, before, cycle) : 0;
 
-				values[t] = shape + start + share * (end - start);
-			}
-		}
+		if (gap > 0 && before >= lag)
+			bridge(values, before, after, lag);
 		before = after;
 	}
 }
@@ -224,6 +249,19 @@ filling_lag(const Standard *standard)
 	return best;
 }
 
+/* Errors on filled values prove little, so the real values' changes stand in for them. */
+static float
+doubt_from_gaps(const Standard *standard, int lag)
+{
+	int recent = LESSER(standard->length, RECENT_STEPS);
+	float change = fminf(change_mismatch(standard, 0, 1), change_mismatch(standard, lag, 1));
+	float filled = 1;
+
+	for (int t = standard->length - recent; t < standard->length; t++)
+		filled -= standard->present[t] / (float) recent;
+	return isfinite(change) ? 0.55f * sqrtf(change) * filled * filled * filled * filled : 0;
+}
+
 bool
 history_varies(const double *values, int length)
 {
@@ -263,16 +301,18 @@ standardize(const ForecastCase *item, Arena *arena)
 		present[t] = isnan(value) ? 0 : 1;
 	}
 	if (standard.missing_share > 0)
-		fill_gaps(values, present, length, 0);
+		fill_gaps(values, present, length, STRAIGHT);
 	find_bounds(&standard);
 	choose_periods(&standard, item->periods, arena);
 
 	int lag = standard.missing_share > 0 ? filling_lag(&standard) : 0;
 
 	if (lag > 0)
-	{
 		fill_early_gaps(values, present, length, lag);
+	if (standard.missing_share > 0)
+	{
 		fill_gaps(values, present, length, lag);
+		standard.doubt = doubt_from_gaps(&standard, lag);
 	}
 	return standard;
 }

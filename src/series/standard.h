@@ -31,6 +31,7 @@ typedef struct Standard
 	float highest_share; /* and the highest */
 	float repeat_share;	 /* that equal the one before */
 	float missing_share;
+	float doubt; /* the least error to expect, because the latest values are mostly filled in */
 
 	/* In whole steps, shortest first and shorter than the history; 0 where there is none. */
 	int periods[MAX_PERIODS];

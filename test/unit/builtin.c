@@ -252,6 +252,37 @@ test_outliers(void)
 	}
 }
 
+/* The 80% band of standard normal noise is 2 * 1.28 wide, whatever is missing. */
+static void
+test_long_gaps(void)
+{
+	static const int gaps[] = {20, 100, 300, 3000};
+	Random random = {7};
+
+	for (int i = 0; i < COUNT_OF(gaps); i++)
+		for (int tail = 1; tail <= 25; tail *= 5)
+		{
+			int length = 200 + gaps[i] + tail;
+			double *values = NEW(arena, double, length);
+
+			for (int t = 0; t < length; t++)
+				values[t] = t < 200 || t >= length - tail ? random_normal(&random) : NAN;
+
+			const double *first = forecast(case_of(values, length, 1, 0));
+			const Forecaster *model = trainer_model(trainer);
+			double band = first[nearest_level(model, 0.9)] - first[nearest_level(model, 0.1)];
+
+			check(band > 0.7 * 2.56 && band < 2 * 2.56,
+				  "%d values after a gap of %d, the band is %.2f", tail, gaps[i], band);
+		}
+
+	double *line = NEW(arena, double, 510);
+
+	for (int t = 0; t < 510; t++)
+		line[t] = t < 50 || t > 497 ? 3 * t : NAN;
+	check(error_of(case_of(line, 500, 10, 0), line + 500) < 0.1, "a line crosses a long gap");
+}
+
 static void
 test_horizons(void)
 {
@@ -471,6 +502,7 @@ main(void)
 	test_formulas();
 	test_invariance();
 	test_outliers();
+	test_long_gaps();
 	test_horizons();
 	test_far_walks();
 	test_counts();
