@@ -3,16 +3,18 @@ use Test::More;
 use TransformerTest;
 use Workload;
 
-my $node = start_node('leaks', conf => "transformer.max_threads = 3\ntransformer.threads = 3\nlog_min_duration_statement = 50");
+my $node = start_node('leaks', conf => "transformer.max_threads = 3\ntransformer.threads = 3");
 
 create_tables($node);
 load_models($node);
-sql($node, <<~'SQL');
-	CREATE VIEW resources AS
+
+# Private kilobytes, threads, mappings, and open files other than the tables and WAL that the server keeps open.
+my $resources = <<~'SQL';
 	SELECT substring(status, 'RssAnon:\s*(\d+)') AS kilobytes, substring(status, 'Threads:\s*(\d+)') AS threads,
-	       regexp_count(pg_read_file('/proc/self/maps'), '\n') AS mappings,
-	       (SELECT count(*) FROM pg_ls_dir('/proc/self/fd')) AS files
-	FROM pg_read_file('/proc/self/status') status;
+	       regexp_count(pg_read_file('/proc/self/maps'), '\n') AS mappings, pg_backend_pid() AS pid
+	FROM pg_read_file('/proc/self/status') status \gset
+	\setenv pid :pid
+	\echo resources :kilobytes :threads :mappings `ls -l /proc/$pid/fd | grep -cvE '/(base/[0-9]+|global|pg_wal)/'`
 	SQL
 
 my @errors = (
@@ -48,14 +50,14 @@ sub failures
 }
 
 my (undef, $output, $errors) = $node->psql('postgres',
-	failures(20) . "TABLE resources;\n" . failures(80) . "TABLE resources;\n", on_error_stop => 0);
-my ($before, $after) = map { [ split /\|/ ] } grep { /^\d+(\|\d+){3}$/ } split /\n/, $output;
+	failures(10) . $resources . failures(80) . $resources, on_error_stop => 0);
+my ($before, $after) = map { [split] } $output =~ /^resources (.*)/mg;
 
-cmp_ok(scalar(() = $errors =~ /ERROR:/g), '>=', 100 * (@errors + @cancelled), 'every statement failed');
+cmp_ok(scalar(() = $errors =~ /ERROR:/g), '>=', 90 * (@errors + @cancelled), 'every statement failed');
 cmp_ok($after->[0] - $before->[0], '<', 4096, 'private memory is level');
 cmp_ok($after->[1], '<=', 3, 'there are no more threads than allowed');
 cmp_ok($after->[2] - $before->[2], '<', 10, 'mappings are level');
-cmp_ok($after->[3] - $before->[3], '<', 5, 'open files are level');
+is($after->[3], $before->[3], 'open files are level');
 note "before: @$before; after: @$after";
 
 done_testing();
