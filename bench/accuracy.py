@@ -122,13 +122,14 @@ class Scorer:
     connection: psycopg.Connection
     model: str
     levels: list[float]
+    context: int
 
     def run(
         self, task: Task, sign: int = 1, shift: int = 0, known: list[str] | None = None
     ) -> Score:
         """Forecasts sign * value + shift * the series' deviation, and scores the result undone."""
         columns = ["times", "vals", *(known or [])]
-        first, future = f"greatest(cut - {LONGEST_CONTEXT}, 0)", task.horizon if known else 0
+        first, future = f"greatest(cut - {self.context}, 0)", task.horizon if known else 0
         slices = ", ".join(f"{column}[{first} + 1:cut + {future}]" for column in columns)
         source = f"""
             SELECT first_case + k - 1 AS id, ts, {"".join(f"r.{c}, " for c in columns[2:])}
@@ -238,6 +239,7 @@ def main() -> None:
     parser.add_argument("--model", default="builtin", help="a loaded model, or a repository")
     parser.add_argument("--sets", nargs="*", help="only the sets whose names start with these")
     parser.add_argument("--checks", nargs="*", choices=CHECKS, default=CHECKS)
+    parser.add_argument("--context", type=int, default=LONGEST_CONTEXT, help="the most rows used")
     options = parser.parse_args()
     connection = race.connect()
     model = options.model
@@ -250,7 +252,7 @@ def main() -> None:
             if row["name"].startswith(tuple(options.sets or [""]))
         ]
     tasks = [load_task(connection, options.data, row) for row in wanted]
-    scorer = Scorer(connection, model, levels_of(connection, model))
+    scorer = Scorer(connection, model, levels_of(connection, model), options.context)
     plain = report_suite(scorer, tasks)
     if "invariance" in options.checks:
         for work, sign, shift in (("negated", -1, 0), ("raised", 1, 1000), ("lowered", 1, -1000)):
