@@ -14,10 +14,13 @@ TYPED_PYTHON = $(filter-out test/% t/%,$(LINTED_PYTHON))
 LINT_FLAGS = -std=gnu11 -Wall -Wextra $(subst -I/,-isystem /,$(PG_CPPFLAGS)) \
 	-isystem $(includedir_server) $(ISA_FLAGS) $(if $(filter src/pg/%,$<),-Wno-unused-parameter)
 
+# By default the analyser follows paths for ten times as long, mostly round numeric loops.
+TIDY_FLAGS = -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=20000
+
 # A stamp for each file, so that make runs them side by side and skips what has not changed.
 build/lint/%.o: %.c .clang-tidy
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(LINT_FLAGS) -fno-caret-diagnostics
+	@clang-tidy --quiet $< -- $(LINT_FLAGS) $(TIDY_FLAGS)
 	@$(CC) $(LINT_FLAGS) -O1 -Werror -MMD -MP -c $< -o $@
 
 lint: lint-layout lint-c lint-python lint-shell

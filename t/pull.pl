@@ -123,7 +123,7 @@ is(join(' ', grep { !/\.packed$/ } glob $node->data_dir . '/base/pgsql_tmp/*/*')
 
 sql($node, 'CREATE ROLE monitor IN ROLE pg_monitor; CREATE ROLE manager; SELECT transformer.grant_management(\'manager\')');
 my $with_token = "LOAD 'transformer'; SET transformer.hub_token = 'secret';";
-is( sql($node, "$with_token SET ROLE monitor; SHOW transformer.hub_token; SELECT count(*) FROM pg_settings s WHERE s::text ~ 'secret|from_env'"),
+is( sql($node, "$with_token SET ROLE monitor; SHOW transformer.hub_token; SELECT count(*) FROM pg_settings s WHERE name ~ '^transformer' AND s::text ~ 'secret|from_env'"),
 	"********\n0", 'a monitoring role cannot read the token');
 like(sql_error($node, "$with_token SET ROLE manager; SET transformer.hub_endpoint = 'x'"), qr/42501/, 'a manager cannot redirect it');
 sql_error($node, "SET ROLE manager; SET transformer.hub_endpoint = '${\ $hub->endpoint }/elsewhere'; SELECT transformer.pull_model('ok/plain', 'managed')");

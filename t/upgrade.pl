@@ -9,6 +9,10 @@ my $new = init_node('new', initdb => ['--data-checksums']);
 
 create_workload($old);
 my $before = results($old);
+
+# Some minor versions mark every column with an option that earlier minors of a later major reject.
+sql($old, "UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ '^{pg_attver=[0-9]+}\$'")
+  if $ENV{OLD_POSTGRES};
 $old->stop;
 
 chdir $new->basedir;
