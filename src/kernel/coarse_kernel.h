@@ -175,21 +175,20 @@ finish_coarse_tile(const CoarseProduct *coarse, int row, int column,
 {
 	const Product product = coarse->product;
 
-	for (int v = 0; v < PANEL_VECTORS && column < coarse->columns; v++, column += LANES)
-	{
-		int left = coarse->columns - column;
-		Floats bias = product.bias ? load_some(product.bias + column, left, 0) : splat(0);
-
-		for (int i = 0; i < LESSER(PANEL, product.rows - row); i++)
+	/* Row by row, because rows that are a power of two apart push each other out of the cache. */
+	for (int i = 0; i < LESSER(PANEL, product.rows - row); i++)
+		for (int v = 0, first = column; v < PANEL_VECTORS && first < coarse->columns;
+			 v++, first += LANES)
 		{
-			size_t at = (row + i) * product.out_stride + column;
+			int left = coarse->columns - first;
+			size_t at = (row + i) * product.out_stride + first;
+			Floats bias = product.bias ? load_some(product.bias + first, left, 0) : splat(0);
 			Floats y = activated(product.activation, totals[i][v] + bias);
 
 			if (product.residual)
 				y += load_some(product.residual + at, left, 0);
 			store_some(product.out + at, left, y);
 		}
-	}
 }
 
 static void

@@ -9,7 +9,7 @@
 
 /* A coarse tile's right side stays in the second-level cache while the left streams past. */
 #define TILE_BYTES (192 << 10)
-#define TILE_ROWS 128
+#define TILE_ROWS 64
 
 /* Narrower layers, such as those that read the inputs and give the outputs, go forward in 16 bits.
  */
@@ -149,6 +149,15 @@ multiply_tiles(Run *run, Tiling tiling)
 			 multiply_tile, &tiling);
 }
 
+/* Equal tiles let the threads finish together. */
+static int
+even_part(int size, int most)
+{
+	int parts = GREATER(CEIL_DIV(size, most), 1);
+
+	return ROUND_UP(GREATER(CEIL_DIV(size, parts), 1), PANEL);
+}
+
 static void
 multiply_coarsely(Run *run, CoarseProduct whole, BlasOperand left, BlasOperand right)
 {
@@ -158,7 +167,8 @@ multiply_coarsely(Run *run, CoarseProduct whole, BlasOperand left, BlasOperand r
 	left.transposed = !left.transposed;
 	whole.left = pack_side(run, left, whole.depth, whole.product.rows, SIDE_LEFT);
 	whole.right = pack_side(run, right, whole.depth, whole.columns, SIDE_RIGHT);
-	multiply_tiles(run, (Tiling){whole, TILE_ROWS, GREATER(panels, 1) * PANEL, NULL});
+	multiply_tiles(run, (Tiling){whole, even_part(whole.product.rows, TILE_ROWS),
+								 even_part(whole.columns, GREATER(panels, 1) * PANEL), NULL});
 	arena_release(run->arena, mark);
 }
 
