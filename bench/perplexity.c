@@ -56,8 +56,9 @@ logits_of(const LanguageModel *model, Example example, Run *run)
 						 .slots = slots + example.source.count,
 						 .memory_count = example.source.count,
 						 .memory_slots = slots};
-	Batch batch = {
-		&sequence, 1, kv_cache_create(run->arena, &model->decoder.stack, slot_count), {0}};
+	Batch batch = {.sequences = &sequence,
+				   .count = 1,
+				   .cache = kv_cache_create(run->arena, &model->decoder.stack, slot_count)};
 
 	for (int i = 0; i < slot_count; i++)
 		slots[i] = i;
