@@ -15,7 +15,7 @@ COLUMNS = "(id int, day date, value float8)"
 def create_cluster(coordinator: psycopg.Connection, shards: int, series: int) -> str:
     """Returns a table that spreads the series over this many shards."""
     table = f"over_{shards}"
-    host, port = coordinator.info.host, coordinator.info.port
+    host, port, user = coordinator.info.host, coordinator.info.port, coordinator.info.user
     coordinator.execute(f"CREATE TABLE {table} {COLUMNS} PARTITION BY HASH (id)")
     for n in range(shards):
         name = f"{table}_shard_{n}"
@@ -25,7 +25,7 @@ def create_cluster(coordinator: psycopg.Connection, shards: int, series: int) ->
                 host '{host}', port '{port}', dbname '{name}', extensions 'transformer',
                 async_capable 'true', fdw_tuple_cost '100', fetch_size '10000',
                 options '-c transformer.threads=1');
-            CREATE USER MAPPING FOR CURRENT_USER SERVER {name};
+            CREATE USER MAPPING FOR CURRENT_USER SERVER {name} OPTIONS (user '{user}');
             CREATE FOREIGN TABLE {name} PARTITION OF {table}
                 FOR VALUES WITH (MODULUS {shards}, REMAINDER {n})
                 SERVER {name} OPTIONS (table_name 'points')""")

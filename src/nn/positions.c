@@ -26,8 +26,11 @@ phases_of_bits(Arena *arena, Sinusoids kind, int width, int waves, int bits)
 	double ratio = pow(LONGEST_WAVE, -1 / span);
 	double frequency = 1;
 
-	for (int wave = 0; wave < waves; wave++, frequency *= ratio)
+	for (int wave = 0; wave < waves; wave++)
+	{
 		phases[wave] = (Phase){cos(frequency), sin(frequency)};
+		frequency *= ratio;
+	}
 	for (int i = waves; i < bits * waves; i++)
 		phases[i] = turn(phases[i - waves], phases[i - waves]);
 	return phases;
