@@ -39,11 +39,12 @@ SELECT improved FROM transformer.train('other', 'waves', 'day', 'level', 4, '{na
 SELECT weights_of('first') = weights_of('again') AS same, weights_of('first') <> weights_of('other') AS differs;
 
 -- The held-out part is not learnt from: changing it changes no step.
-SELECT a.train_loss = b.train_loss AS same_steps, a.naive_mae <> b.naive_mae AS other_errors
-FROM transformer.train('first', 'waves', 'day', 'level', 4, '{name}', 'vanilla', :'short', replace => true) a,
+SELECT base, a.train_loss = b.train_loss AS same_steps, a.naive_mae <> b.naive_mae AS other_errors
+FROM (VALUES ('builtin', jsonb '{"max_steps": 10}'), ('vanilla', :'short')) AS runs (base, config),
+     transformer.train('first', 'waves', 'day', 'level', 4, '{name}', base, config, replace => true) a,
      transformer.train('again',
         $$SELECT name, day, level + CASE WHEN day > '2020-12-31' THEN 50 * sin(level) ELSE 0 END AS level FROM waves$$,
-        'day', 'level', 4, '{name}', 'vanilla', :'short', replace => true) b;
+        'day', 'level', 4, '{name}', base, config, replace => true) b;
 
 -- On a line that rises by 2, the last value misses three steps by 2, 4 and 6, at any scale.
 SELECT unit, round((naive_mae / unit)::numeric, 6) AS naive_mae, valid_mae < naive_mae AS learns
@@ -110,7 +111,7 @@ SELECT refusal($$'undone', 'waves', id_cols => '{name}', $$ || more) FROM (VALUE
     ($$config => '{"learning_rate": -1}'$$),
     ($$config => '{"d_model": 8}'$$),
     ($$config => '{"context": 2}'$$),
-    ($$base => 'direct', config => '{"learning_rate": 1e18}'$$),
+    ($$base => 'direct', config => '{"learning_rate": 1e35}'$$),
     ($$base => 'vanilla', horizon => 2000$$),
     ($$base => 'vanilla', config => '{"d_model": 30, "heads": 4}'$$),
     ($$base => 'vanilla', config => '{"decoding": "beam"}'$$),

@@ -96,7 +96,7 @@ recipe_read(Bytes asked_text, Source *base, int horizon, Arena *arena)
 	recipe.context = config_int(asked, "context", MAX_POSITIONS, 2, MAX_POSITIONS);
 	recipe.max_steps = config_int(asked, "max_steps", 0, 1, INT_MAX);
 	recipe.batch_size = config_int(asked, "batch_size", BATCH_SIZE, 1, MAX_BATCH_SIZE);
-	recipe.learning_rate = config_number(asked, "learning_rate", rate, 0, 1e18);
+	recipe.learning_rate = config_number(asked, "learning_rate", rate, 0, 1e38);
 	return recipe;
 }
 

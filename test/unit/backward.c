@@ -3,7 +3,7 @@
 
 #include "base/random.h"
 #include "check.h"
-#include "kernel/kernels.h"
+#include "emulated.h"
 #include "train/backward.h"
 #include "train/product.h"
 
@@ -294,6 +294,22 @@ check_wide_layer(Arena *arena)
 		  sqrt(errors / squares));
 }
 
+static void
+check_kernels(const Kernels *table, Arena *arena)
+{
+	kernels = table;
+	check_gradient("gather", gathers, arena);
+	check_gradient("linear with a residual", linear_with_residual, arena);
+	check_gradient("linear with ReLU", rectified, arena);
+	check_gradient("layer norm", layer_norm, arena);
+	check_gradient("RMS norm", rms_norm, arena);
+	check_gradient("self-attention", self_attention, arena);
+	check_gradient("causal and cross-attention", causal_and_cross_attention, arena);
+	check_gradient("attention of the last rows", attention_of_last_rows, arena);
+	check_products(arena);
+	check_wide_layer(arena);
+}
+
 int
 main(void)
 {
@@ -302,19 +318,10 @@ main(void)
 	for (int i = 0; i < PARAMETERS; i++)
 		parameters[i] = (float) (0.5 * random_normal(&random_numbers));
 	for (const Kernels *const *usable = usable_kernels(); *usable; usable++)
-	{
-		kernels = *usable;
-		check_gradient("gather", gathers, arena);
-		check_gradient("linear with a residual", linear_with_residual, arena);
-		check_gradient("linear with ReLU", rectified, arena);
-		check_gradient("layer norm", layer_norm, arena);
-		check_gradient("RMS norm", rms_norm, arena);
-		check_gradient("self-attention", self_attention, arena);
-		check_gradient("causal and cross-attention", causal_and_cross_attention, arena);
-		check_gradient("attention of the last rows", attention_of_last_rows, arena);
-		check_products(arena);
-		check_wide_layer(arena);
-	}
+		check_kernels(*usable, arena);
+#ifdef EMULATED_KERNELS
+	check_kernels(&emulated_kernels, arena);
+#endif
 	arena_destroy(arena);
 	return checks_done();
 }

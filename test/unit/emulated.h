@@ -1,0 +1,19 @@
+/* AVX-512 is also tested where the CPU lacks it, over SIMDe's versions of its instructions. */
+#ifndef TEST_EMULATED_H
+#define TEST_EMULATED_H
+
+#include "kernel/kernels.h"
+
+#if defined(__x86_64__) && __has_include(<simde/x86/avx512/dpwssd.h>)
+#pragma GCC diagnostic ignored "-Wpsabi"
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+#define EMULATED_KERNELS emulated_kernels
+#ifndef _mm512_cvtepu16_epi32 /* older versions lack it */
+#define _mm512_cvtepu16_epi32(narrow) ((__m512i) __builtin_convertvector((Narrow) (narrow), Ints))
+typedef uint16_t Narrow __attribute__((vector_size(32)));
+#endif
+#include "kernel/avx512.c" /* NOLINT(bugprone-suspicious-include) */
+#endif
+
+#endif
