@@ -67,7 +67,7 @@ def pgbench(observer: psycopg.Connection, clients: int, seconds: int) -> tuple[f
     with tempfile.TemporaryDirectory() as folder:
         command = ["pgbench", "--no-vacuum", f"--client={clients}", f"--time={seconds}"]
         for n, (script, weight) in enumerate(MIXED_CALLS.items()):
-            Path(folder, str(n)).write_text(script)
+            Path(folder, str(n)).write_text(f"{script};\n")
             command.append(f"--file={folder}/{n}@{weight}")
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             end = time.monotonic() + seconds
