@@ -51,33 +51,37 @@ def idle_connections() -> None:
         connection.close()
 
 
+def private_memory(observer: psycopg.Connection) -> dict[int, float]:
+    """The megabytes of each of pgbench's backends."""
+    rows = observer.execute(r"""
+        SELECT pid, substring(pg_read_file('/proc/' || pid || '/status', 0, 9999, true),
+                              'RssAnon:\s*(\d+)')::int
+        FROM pg_stat_activity WHERE application_name = 'pgbench'""")
+    return {pid: kilobytes / 1024 for pid, kilobytes in rows if kilobytes}
+
+
+def floor(looks: list[dict[int, float]]) -> float:
+    """The mean of each backend's lowest memory, which leaves out the calls in progress."""
+    return sum(min(look[pid] for look in looks) for pid in looks[0]) / len(looks[0])
+
+
 def pgbench(observer: psycopg.Connection, clients: int, seconds: int) -> tuple[float, float]:
-    """Calls a second, and the growth of a client's private memory over the second half, in MB."""
-
-    def private_memory() -> float:
-        """The lowest of several looks at each backend, to leave out the call in progress."""
-        sql = "SELECT pid FROM pg_stat_activity WHERE application_name = 'pgbench'"
-        pids = [pid for (pid,) in observer.execute(sql)]
-        looks = []
-        for _ in range(5):
-            looks.append([megabytes(pid, "Anonymous") for pid in pids])
-            time.sleep(0.3)
-        return sum(map(min, zip(*looks, strict=True))) / len(pids)
-
+    """Calls a second, and the MB that a client grew from the third quarter to the last."""
+    looks = []
     with tempfile.TemporaryDirectory() as folder:
         command = ["pgbench", "--no-vacuum", f"--client={clients}", f"--time={seconds}"]
         for n, (script, weight) in enumerate(MIXED_CALLS.items()):
             Path(folder, str(n)).write_text(f"{script};\n")
             command.append(f"--file={folder}/{n}@{weight}")
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            end = time.monotonic() + seconds
             time.sleep(seconds / 2)
-            halfway = private_memory()
-            time.sleep(max(0, end - 4 - time.monotonic()))
-            growth = private_memory() - halfway
+            while len(look := private_memory(observer)) == clients:
+                looks.append(look)
+                time.sleep(0.25)
             output = process.communicate()[0]
     if process.returncode != 0:
         raise SystemExit("pgbench met errors")
+    growth = floor(looks[len(looks) // 2 :]) - floor(looks[: len(looks) // 2])
     return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0]), growth
 
 
@@ -95,7 +99,7 @@ def busy_clients(connection: psycopg.Connection, seconds: int) -> None:
         at_least=0.9,
         detail=f"{many:.0f} and {few:.0f} calls a second",
     )
-    race.report("growth of a client's memory over the second half", growth, " MB", at_most=0.5)
+    race.report("growth of a client's memory in the last quarter", growth, " MB", at_most=0.5)
 
 
 def main() -> None:
