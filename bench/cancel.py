@@ -42,7 +42,8 @@ def model_calls(writer: Path, folder: str) -> dict[str, str]:
     return {
         "load_model": f"SELECT transformer.load_model('copy', '{writer}')",
         "export_model": f"SELECT transformer.export_model('writer', '{folder}/' || random())",
-        "prewarm": """UPDATE transformer.models SET config = config || jsonb_build_object('n', now())
+        "prewarm": """UPDATE transformer.models
+                      SET config = jsonb_set(config, '{n}', to_jsonb(now()))
                       WHERE name = 'writer'; SELECT transformer.prewarm('writer')""",
         "tensor": """SELECT cardinality(transformer.tensor(model, tensor)) FROM transformer.weights
                      WHERE model = 'writer' AND tensor LIKE '%wte%'""",
