@@ -32,6 +32,9 @@
 /* For packed operands, and for the unfilled ends of an arena's blocks. */
 #define SPARE_BYTES ((size_t) 24 << 20)
 
+/* Counted even before the source is read, so that the size a refusal names is usually enough. */
+#define USUAL_DATA_BYTES ((size_t) 8 << 20)
+
 typedef struct Training
 {
 	char *name;
@@ -150,7 +153,7 @@ static size_t
 check_memory(TrainerNeeds needs, size_t data_bytes)
 {
 	size_t limit = (size_t) settings.train_mem * 1024;
-	size_t held = needs.fixed_bytes + data_bytes + SPARE_BYTES;
+	size_t held = needs.fixed_bytes + Max(data_bytes, USUAL_DATA_BYTES) + SPARE_BYTES;
 
 	if (held + needs.case_bytes > limit)
 		fail_with_hint(FAULT_LIMIT, "Raise transformer.train_mem, or train a smaller model.",
