@@ -50,7 +50,7 @@ def output_of(program: str, *arguments: int) -> bytes:
     return subprocess.check_output([ROOT / "build" / "plain" / program, *map(str, arguments)])
 
 
-def classic() -> Contest:
+def full_size() -> Contest:
     """Direct decoding, because PyTorch's layers have no cache for decoding step by step."""
     model, batch = Vanilla({**FULL_SIZE, "decoding": "direct"}), 64
     walks = torch.randn(batch, FULL_SIZE["context"] + FULL_SIZE["horizon"]).cumsum(1)
@@ -88,6 +88,13 @@ def built_in() -> Contest:
         peer_steps=15,
         guide_seconds=float(output_of("bench/guide_time", context, horizon)),
     )
+
+
+# With the rounds that fit in a quick run.
+CONTESTS: dict[str, tuple[Callable[[], Contest], int]] = {
+    "builtin": (built_in, race.ROUNDS),
+    "classic": (full_size, 2),
+}
 
 
 def our_rate(connection: psycopg.Connection, contest: Contest) -> float:
@@ -139,11 +146,11 @@ def report(contest: Contest, threads: int, rates: dict[str, float]) -> None:
 
 def main() -> None:
     parser = race.options(__doc__)
-    parser.add_argument("--only", choices=["builtin", "classic"])
+    parser.add_argument("--only", choices=CONTESTS)
     options = parser.parse_args()
     race.heading("Training, in windows a second")
     with race.connect() as connection:
-        for name, make, rounds in [("builtin", built_in, race.ROUNDS), ("classic", classic, 2)]:
+        for name, (make, rounds) in CONTESTS.items():
             if options.only not in (None, name):
                 continue
             contest = make()
