@@ -155,7 +155,7 @@ def main() -> None:
                 continue
             contest = make()
             peers = peer_rates(contest, compiled=options.full)
-            sides = {"ours": partial(our_rate, connection, contest), **peers}
+            sides: dict[str, Rate] = {"ours": partial(our_rate, connection, contest), **peers}
             for threads in race.each_thread_count(connection):
                 for warm_up in peers.values():
                     warm_up()
