@@ -43,6 +43,12 @@ class Medians(torch.nn.Module):
         self.median = model.config.chronos_config["quantiles"].index(0.5)
         self.options = {"num_output_patches": 2} if isinstance(model, Chronos2Model) else {}
         model.instance_norm.forward = self.standardise
+        model.encoder._construct_and_invert_group_time_mask = self.mask_other_series
+
+    @staticmethod
+    def mask_other_series(groups: torch.Tensor, *_: object) -> torch.Tensor:
+        """Chronos-2's own multiplies booleans, which OpenVINO refuses."""
+        return (groups[:, None] != groups[None, :]).float()[None, None] * -1e30
 
     def standardise(self, x: torch.Tensor, _: object = None) -> tuple[torch.Tensor, Any]:
         """The model's own needs operators that ONNX lacks, for missing values that we lack."""
