@@ -34,7 +34,7 @@ CREATE FUNCTION next_tokens(
 	prompt text, model text = NULL, k int = 10, chat boolean = false, system text = NULL)
 RETURNS TABLE (token text, token_id int, logit float8, probability float8)
 AS 'MODULE_PATHNAME', 'transformer_next_tokens'
-LANGUAGE c STABLE PARALLEL SAFE COST 100000 ROWS 10;
+LANGUAGE c STABLE PARALLEL SAFE COST 10000 ROWS 10;
 COMMENT ON FUNCTION next_tokens IS 'The k likeliest tokens after a prompt, likeliest first';
 
 CREATE FUNCTION transformer.generate(
@@ -42,7 +42,7 @@ CREATE FUNCTION transformer.generate(
 	top_k int = NULL, top_p float8 = NULL, seed bigint = NULL, first_token int = NULL)
 RETURNS int[]
 AS 'MODULE_PATHNAME', 'transformer_generate'
-LANGUAGE c STABLE PARALLEL SAFE COST 100000;
+LANGUAGE c STABLE PARALLEL SAFE COST 10000;
 COMMENT ON FUNCTION transformer.generate IS
 	'Completes a sequence of token ids and returns the new ones, the end token included';
 
