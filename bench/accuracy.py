@@ -231,7 +231,9 @@ def report_guides(scorer: Scorer, tasks: list[Task]) -> None:
             "UPDATE transformer.weights SET data = decode(repeat('00', length(data)), 'hex')"
             " WHERE model = 'guides alone' AND starts_with(tensor, 'head.output.')"
         )
-        report_suite(Scorer(scorer.connection, "guides alone", scorer.levels), tasks)
+        report_suite(
+            Scorer(scorer.connection, "guides alone", scorer.levels, scorer.context), tasks
+        )
 
 
 def main() -> None:

@@ -21,10 +21,11 @@ import onnxruntime
 import openvino
 import pandas as pd
 import psycopg
-import race
 import torch
 from chronos import BaseChronosPipeline, Chronos2Model
 from onnxruntime.quantization import QuantType, quantize_dynamic
+
+import race
 
 HORIZON = 24
 MODELS = {"tiny": "amazon/chronos-bolt-tiny", "small": "amazon/chronos-bolt-small"}
@@ -151,7 +152,9 @@ def fill_table(connection: psycopg.Connection, table: str, histories: np.ndarray
     connection.execute(f"DROP TABLE IF EXISTS {table}")
     connection.execute(f"CREATE TABLE {table} (item_id int, timestamp timestamp, target float8)")
     times = [datetime(2020, 1, 1) + timedelta(hours=i) for i in range(histories.shape[1])]
-    rows = ((i, *at) for i, row in enumerate(histories.tolist()) for at in zip(times, row))
+    rows = (
+        (i, *at) for i, row in enumerate(histories.tolist()) for at in zip(times, row, strict=True)
+    )
     race.copy_rows(connection, table, rows)
 
 
