@@ -3,7 +3,7 @@ use Test::More;
 use TransformerTest;
 use Workload;
 
-my $node = start_node('leaks', conf => "transformer.max_threads = 3\ntransformer.threads = 3");
+my $node = start_node('leaks', conf => "transformer.max_threads = 3\ntransformer.threads = 3\njit = off");
 
 create_tables($node);
 load_models($node);
@@ -49,11 +49,12 @@ sub failures
 	return $script;
 }
 
+# The first measure follows a whole cycle of timeouts, so that every call has had its deepest run.
 my (undef, $output, $errors) = $node->psql('postgres',
-	failures(10) . $resources . failures(80) . $resources, on_error_stop => 0);
+	failures(20) . $resources . failures(80) . $resources, on_error_stop => 0);
 my ($before, $after) = map { [split] } $output =~ /^resources (.*)/mg;
 
-cmp_ok(scalar(() = $errors =~ /ERROR:/g), '>=', 90 * (@errors + @cancelled), 'every statement failed');
+cmp_ok(scalar(() = $errors =~ /ERROR:/g), '>=', 100 * (@errors + @cancelled), 'every statement failed');
 cmp_ok($after->[0] - $before->[0], '<', 4096, 'private memory is level');
 cmp_ok($after->[1], '<=', 3, 'there are no more threads than allowed');
 cmp_ok($after->[2] - $before->[2], '<', 10, 'mappings are level');

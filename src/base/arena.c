@@ -1,4 +1,4 @@
-/* A stack of malloc'd blocks. It avoids the server's allocator so that pool threads can use it. */
+/* A stack of blocks. It avoids the server's allocator so that pool threads can use it. */
 #include "base/arena.h"
 
 #include <stdarg.h>
@@ -6,14 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/pages.h"
+
 /* Under AddressSanitizer every allocation is a block of its own, so that overruns are seen. */
-#if defined(__SANITIZE_ADDRESS__)
-#define EXACT_BLOCKS true
-#elif defined(__has_feature)
-#define EXACT_BLOCKS __has_feature(address_sanitizer)
-#else
-#define EXACT_BLOCKS false
-#endif
+#define EXACT_BLOCKS CHECKING_ADDRESSES
 
 #define FIRST_BLOCK ((size_t) 16 << 10)
 #define LARGEST_SHARED_BLOCK ((size_t) 4 << 20)
@@ -92,7 +88,8 @@ new_block(Arena *arena, size_t size)
 					   CEIL_DIV(arena->held + size, 1 << 20), arena->limit >> 20);
 	if (!EXACT_BLOCKS)
 		size = GREATER(size, LESSER(usual, arena->limit - arena->held));
-	if (posix_memalign((void **) &block, 64, sizeof(ArenaBlock) + size))
+	block = pages_take(sizeof(ArenaBlock) + size);
+	if (!block)
 		fail(FAULT_MEMORY, "out of memory for %zu bytes", size);
 	block->size = size;
 	arena->held += size;
@@ -236,7 +233,7 @@ arena_trim(Arena *arena)
 
 		arena->spare = block->next;
 		arena->held -= block->size;
-		free(block);
+		pages_give_back(block, sizeof(ArenaBlock) + block->size);
 	}
 }
 

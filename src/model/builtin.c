@@ -167,8 +167,6 @@ predict_few(const Builtin *model, const ForecastCase *cases, int count, Run *run
 static void
 predict(const Forecaster *self, const ForecastCase *cases, int count, Run *run)
 {
-	ForecastCase few[CASES_AT_ONCE];
-
 	for (int done = 0, taken; done < count; done += taken)
 	{
 		ArenaMark mark = arena_mark(run->arena);
@@ -176,13 +174,9 @@ predict(const Forecaster *self, const ForecastCase *cases, int count, Run *run)
 
 		for (taken = 0; done + taken < count && taken < CASES_AT_ONCE && steps < STEPS_AT_ONCE;
 			 taken++)
-		{
-			few[taken] = cases[done + taken];
-			few[taken].actuals = NULL;
-			steps += few[taken].horizon;
-		}
+			steps += cases[done + taken].horizon;
 		check_cancel();
-		predict_few((const Builtin *) self, few, taken, run);
+		predict_few((const Builtin *) self, cases + done, taken, run);
 		run_release(run, mark);
 	}
 }

@@ -185,7 +185,11 @@ forecast_batch(const Forecasting *job, int batch, Run *run)
 	int count = 0;
 
 	for (const ForecastCase *item = cases; item < cases + total; item++)
-		if (prepare_case(job->model, item, &prepared[count], run->arena))
+	{
+		ForecastCase history = *item;
+
+		history.actuals = NULL;
+		if (prepare_case(job->model, &history, &prepared[count], run->arena))
 		{
 			prepared[count].quantiles =
 				NEW(run->arena, double, (size_t) item->horizon * job->model->level_count);
@@ -193,6 +197,7 @@ forecast_batch(const Forecasting *job, int batch, Run *run)
 		}
 		else
 			fill(job, item, item->values[item->length - 1]);
+	}
 	if (count > 0)
 		job->model->predict(job->model, prepared, count, run);
 	for (int i = 0; i < count; i++)

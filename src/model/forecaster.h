@@ -25,9 +25,9 @@ struct Forecaster
 
 	/*
 	 * Fills each case's quantiles at the model's own levels, for any horizon. It may run as a
-	 * pool task. Cases are within the context and not constant. Their values have been divided
-	 * by a power of two, to at most 1 in size, so sums and squares in double are safe; the
-	 * family centres and scales them in double before going to float.
+	 * pool task. Cases are within the context, not constant, and without actuals. Their values have
+	 * been divided by a power of two, to at most 1 in size, so sums and squares in double are safe;
+	 * the family centres and scales them in double before going to float.
 	 */
 	void (*predict)(const Forecaster *self, const ForecastCase *cases, int count, Run *run);
 

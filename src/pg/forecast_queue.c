@@ -121,8 +121,7 @@ run_model(ForecastQueue *queue)
 			continue;
 		outlook->item.quantiles =
 			NEW(queue->arena, double, (size_t) outlook->item.horizon * options->level_count);
-		cases[count] = outlook->item;
-		cases[count++].actuals = NULL;
+		cases[count++] = outlook->item;
 	}
 	if (count > 0)
 		forecast_cases(options->model->model->forecaster, cases, count, options->levels,
