@@ -32,7 +32,7 @@ def options(description: str | None) -> argparse.ArgumentParser:
 
 def data_file(data: Path | None, name: str) -> Path:
     if data is None:
-        sys.exit(f"This benchmark reads {name}: run `make bench DATA=folder`.")
+        sys.exit(f"This benchmark reads {name}: run `make bench DATASETS=folder`.")
     return data / name
 
 

@@ -1,8 +1,8 @@
 # The benchmarks, against a server and a virtual environment of their own.
-#   make bench DATA=folder                       every script in bench/
+#   make bench DATASETS=folder                       every script in bench/
 #   make bench BENCH=shards BENCH_FLAGS=--full   one of them, at its full size
 #
-# DATA holds the data sets. MODELS, if set, holds checkpoints that need not be downloaded again.
+# DATASETS holds the data sets (DATA is taken by PGXS). MODELS, if set, holds checkpoints that need not be downloaded again.
 
 BENCH = $(sort $(basename $(notdir $(shell grep -l '^if __name__' bench/*.py))))
 VENV = build/venv
@@ -16,7 +16,7 @@ bench: | $(VENV)/bin/python
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u OMP_NUM_THREADS PG_CONFIG=$(PG_CONFIG) \
 		sh -c 'for name in $(BENCH); do \
 			tools/private-server run $(VENV)/bin/python bench/$$name.py $(BENCH_FLAGS) \
-				$(if $(DATA),--data $(DATA)) $(if $(MODELS),--models $(MODELS)) || status=1; \
+				$(if $(DATASETS),--data $(DATASETS)) $(if $(MODELS),--models $(MODELS)) || status=1; \
 		done; exit $$status'
 
 .PHONY: bench
