@@ -22,17 +22,10 @@ seconds(void)
 	return (double) now.tv_sec + (double) now.tv_nsec * 1e-9;
 }
 
-static int
-ascending(const void *a, const void *b)
-{
-	return (*(const double *) a > *(const double *) b) -
-		   (*(const double *) a < *(const double *) b);
-}
-
 static double
 median(double *rates)
 {
-	qsort(rates, ROUNDS, sizeof(double), ascending);
+	qsort(rates, ROUNDS, sizeof(double), compare_doubles);
 	return rates[ROUNDS / 2];
 }
 

@@ -12,6 +12,14 @@
 #define CEIL_DIV(a, b) (((a) + (b) -1) / (b))
 #define ROUND_UP(a, b) (CEIL_DIV(a, b) * (b))
 
+/* For qsort and bsearch: ascending. */
+static inline int
+compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *) a > *(const double *) b) -
+		   (*(const double *) a < *(const double *) b);
+}
+
 /* Borrowed bytes or UTF-8 text, not necessarily NUL-terminated. `data` is NULL for "absent". */
 typedef struct Bytes
 {

@@ -346,7 +346,7 @@ describe(Model *model, Weights *weights)
 static bool
 matches(const json_t *config)
 {
-	return strcmp(config_string(config, "model_type", ""), "builtin") == 0;
+	return has_model_type(config, "builtin");
 }
 
 const Family builtin_family = {"builtin", matches, describe};

@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/language.h"
-
 #define STRETCH 4
 #define LONGEST_STRETCHED 1024
 
@@ -25,13 +23,6 @@ typedef struct Chronos3
 	Rows no_text;
 	PatchBlock frame;
 } Chronos3;
-
-static int
-ascending(const void *a, const void *b)
-{
-	return (*(const double *) a > *(const double *) b) -
-		   (*(const double *) a < *(const double *) b);
-}
 
 static double
 sorted_quantile(const double *sorted, int count, double level)
@@ -52,7 +43,7 @@ measure_spread(const double *values, int count, double *spreads, Arena *arena)
 	for (int i = 0; i < count; i++)
 		if (!isnan(values[i]))
 			sorted[present++] = values[i];
-	qsort(sorted, present, sizeof(double), ascending);
+	qsort(sorted, present, sizeof(double), compare_doubles);
 	spreads[0] = spreads[1] = 0;
 	if (present < 2 || sorted[0] == sorted[present - 1])
 		return;

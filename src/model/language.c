@@ -106,12 +106,6 @@ language_finish(Model *model, LanguageModel *language, Weights *weights, OutputL
 	model->language = language;
 }
 
-bool
-has_model_type(const json_t *config, const char *type)
-{
-	return strcmp(config_string(config, "model_type", ""), type) == 0;
-}
-
 int
 even_head_size(int width, int heads)
 {

@@ -63,8 +63,6 @@ typedef struct OutputLayer
 /* Adds the output layer and the generation settings, and makes `language` the model's. */
 void language_finish(Model *model, LanguageModel *language, Weights *weights, OutputLayer output);
 
-bool has_model_type(const json_t *config, const char *type);
-
 /* Fails unless the heads divide the width into parts of a supported size. */
 int even_head_size(int width, int heads);
 

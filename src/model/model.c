@@ -14,6 +14,12 @@ static const Family *const families[] = {
 	&llama_family,	 &qwen2_family,	  &qwen3_family,
 };
 
+bool
+has_model_type(const json_t *config, const char *type)
+{
+	return strcmp(config_string(config, "model_type", ""), type) == 0;
+}
+
 /* NULL if it names none. */
 static const char *
 architecture_of(const json_t *config)

@@ -23,6 +23,8 @@ typedef struct Family
 	void (*describe)(Model *model, Weights *weights);
 } Family;
 
+bool has_model_type(const json_t *config, const char *type);
+
 /* Whether this is the first of the configuration's "architectures". */
 bool has_architecture(const json_t *config, const char *name);
 

@@ -464,7 +464,7 @@ describe(Model *described, Weights *weights)
 static bool
 matches(const json_t *config)
 {
-	return strcmp(config_string(config, "model_type", ""), "vanilla") == 0;
+	return has_model_type(config, "vanilla");
 }
 
 const Family vanilla_family = {"vanilla", matches, describe};

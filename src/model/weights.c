@@ -8,20 +8,11 @@
 #define ITEM_ALIGNMENT 64
 #define COPY_ELEMENTS (1 << 18)
 
-static void
-destroy_scratch(void *scratch)
-{
-	arena_destroy(scratch);
-}
-
 static Weights *
 new_weights(Weights weights)
 {
 	if (weights.source)
-	{
-		weights.scratch = arena_create(NO_LIMIT);
-		arena_defer(weights.arena, destroy_scratch, weights.scratch);
-	}
+		weights.scratch = arena_nested(weights.arena);
 	return arena_copy(weights.arena, &weights, 1, sizeof weights);
 }
 

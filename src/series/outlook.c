@@ -73,13 +73,6 @@ find_actuals(Layout *layout, int reached)
 	outlook->actuals = by_step;
 }
 
-static int
-compare_doubles(const void *a, const void *b)
-{
-	return (*(const double *) a > *(const double *) b) -
-		   (*(const double *) a < *(const double *) b);
-}
-
 /* Numbers the categories that occur here from 0, so that other series and rows do not matter. */
 static void
 renumber_categories(double *values, int count, Arena *scratch)
