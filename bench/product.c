@@ -50,8 +50,7 @@ run_at_peak(void)
 							 "vpmaddubsw %ymm14, %ymm15, %ymm12\n"
 							 "vpmaddubsw %ymm15, %ymm14, %ymm13\n"
 							 "vpaddw %ymm12, %ymm13, %ymm12\n"
-							 "vpmaddwd %ymm14, %ymm12, %ymm12\n"
-							 "vpaddd %ymm12, %ymm\\r, %ymm\\r\n"
+							 "vpaddw %ymm12, %ymm\\r, %ymm\\r\n"
 							 ".endr");
 		__asm__ volatile("vzeroupper");
 		return 12.0 * 64 * PEAK_REPEATS;

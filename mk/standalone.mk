@@ -11,9 +11,9 @@ FLAGS_tsan = -O1 -fsanitize=thread
 STANDALONE_FLAGS = $(CORE_CFLAGS) -g $(FLAGS_$(FLAVOR))
 UNIT = $(basename $(notdir $(wildcard test/unit/*.c)))
 
-# Optimising its emulation of AVX-512 takes far longer than running it, and GCC 12 for Arm crashes
+# Optimising their emulation of AVX-512 takes far longer than running it, and GCC 12 for Arm crashes
 # when it vectorises the plain loops.
-$(OUT)/test/unit/kernels.o: ISA_FLAGS = -O0 -Wno-psabi
+$(OUT)/test/unit/kernels.o $(OUT)/test/unit/backward.o: ISA_FLAGS = -O0 -Wno-psabi
 
 $(OUT)/%.o: %.c
 	@mkdir -p $(@D)

@@ -9,6 +9,17 @@
 #define TILE_PANELS 1
 #define INT8_OFFSET 128
 
+/*
+ * The first pairs of a block's 8-bit groups are summed in 16 bits, and likewise the second. Such a
+ * half has 64 inputs, whose rounding adds at most 4 to its length. By Cauchy-Schwarz the result is
+ * then within 181 * 181 < 32768, however the sum wraps on the way. A pair's two products do not
+ * wrap but saturate, so they must fit even with the offset: (128 * sqrt(2) + 111.8) * 111.8 does.
+ */
+#define INT8_SUM uint16_t
+#define INT8_BLOCK 128
+#define INT8_HALF 177.0f
+#define INT8_PAIR 111.0f
+
 #include "kernel/vector.h"
 
 INLINE Floats
@@ -32,40 +43,22 @@ settled(Ints sum)
 	return sum;
 }
 
-/* Four products meet in 16 bits. matrix_pack bounds the weights so that they always fit. */
 INLINE Ints
-dot_int8(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+dot_int8(Ints sum, Ints x, Ints w)
 {
-	__m256i fours = _mm256_add_epi16(_mm256_maddubs_epi16((__m256i) a0, (__m256i) w0),
-									 _mm256_maddubs_epi16((__m256i) a1, (__m256i) w1));
-
-	return settled(sum + (Ints) _mm256_madd_epi16(fours, _mm256_set1_epi16(1)));
+	return settled((Ints) ((Sums) sum + (Sums) _mm256_maddubs_epi16((__m256i) w, (__m256i) x)));
 }
 
 INLINE Ints
-dot_int16(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+widen_sums(Ints sums)
 {
-	sum = settled(sum + (Ints) _mm256_madd_epi16((__m256i) a0, (__m256i) w0));
-	return settled(sum + (Ints) _mm256_madd_epi16((__m256i) a1, (__m256i) w1));
-}
-
-/* Sums stay in 16 bits and may wrap: coarse_kernel.h bounds what is left after the offset. */
-#define WRAPPING_SUMS
-
-INLINE Ints
-dot_coarse(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
-{
-	sum = settled(
-		(Ints) _mm256_add_epi16((__m256i) sum, _mm256_maddubs_epi16((__m256i) a0, (__m256i) w0)));
-	return settled(
-		(Ints) _mm256_add_epi16((__m256i) sum, _mm256_maddubs_epi16((__m256i) a1, (__m256i) w1)));
+	return (Ints) _mm256_madd_epi16((__m256i) sums, _mm256_set1_epi16(1));
 }
 
 INLINE Ints
-coarse_total(Ints sum, Ints offset)
+dot_int16(Ints sum, Ints x, Ints w)
 {
-	return (Ints) _mm256_madd_epi16(_mm256_sub_epi16((__m256i) sum, (__m256i) offset),
-									_mm256_set1_epi16(1));
+	return settled(sum + (Ints) _mm256_madd_epi16((__m256i) w, (__m256i) x));
 }
 
 #include "kernel/kernel_table.h"

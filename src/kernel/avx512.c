@@ -30,19 +30,15 @@ load_bfloat16(const uint16_t *from)
 }
 
 INLINE Ints
-dot_int8(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+dot_int8(Ints sum, Ints x, Ints w)
 {
-	__m512i half = _mm512_dpbusd_epi32((__m512i) sum, (__m512i) a0, (__m512i) w0);
-
-	return (Ints) _mm512_dpbusd_epi32(half, (__m512i) a1, (__m512i) w1);
+	return (Ints) _mm512_dpbusd_epi32((__m512i) sum, (__m512i) w, (__m512i) x);
 }
 
 INLINE Ints
-dot_int16(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+dot_int16(Ints sum, Ints x, Ints w)
 {
-	__m512i half = _mm512_dpwssd_epi32((__m512i) sum, (__m512i) a0, (__m512i) w0);
-
-	return (Ints) _mm512_dpwssd_epi32(half, (__m512i) a1, (__m512i) w1);
+	return (Ints) _mm512_dpwssd_epi32((__m512i) sum, (__m512i) w, (__m512i) x);
 }
 
 #include "kernel/kernel_table.h"

@@ -1,18 +1,19 @@
 /*
  * Defines the table KERNELS, named KERNELS_NAME, over the including file's vectors. INT8_OFFSET
- * is added to 8-bit activations: 128 where the instructions want them unsigned, else 0.
+ * is added to 8-bit weights: 128 where the instructions want them unsigned, else 0.
  */
 #include "kernel/attention_kernels.h"
 #include "kernel/packed_kernel.h"
-#include "kernel/row_kernels.h"
+#include "kernel/rounding_kernels.h"
 #include "kernel/training_kernels.h"
 
 const Kernels KERNELS = {
 	.name = KERNELS_NAME,
 	.lanes = LANES,
+	.int8_block_groups = INT8_BLOCK / 4,
 	.rotate = rotate,
-	.quantize_int8 = quantize_int8,
-	.quantize_int16 = quantize_int16,
+	.round_int8 = round_int8,
+	.round_int16 = round_int16,
 	.multiply_packed = multiply_packed,
 	.multiply_floats = multiply_floats,
 	.transpose = transpose,

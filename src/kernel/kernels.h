@@ -10,32 +10,46 @@
 /* 8-bit rows are rotated in blocks of this many values, which spreads their outliers. */
 #define ROTATION 64
 
-/*
- * A 16-bit row or weight row is scaled to this Euclidean length. By Cauchy-Schwarz no element
- * then overflows 16 bits, and no dot product 32.
- */
-#define INT16_LENGTH 32000.0f
+/* The integer product takes this many rows of x at a time. */
+#define TILE_ROWS 4
+
+/* Of x W^T: x is on the left, and the weights are on the right. */
+typedef enum Side
+{
+	SIDE_LEFT,
+	SIDE_RIGHT,
+} Side;
 
 /*
- * PANEL outputs of an integer matrix. A group holds 4 bytes of consecutive inputs for each
- * output, and there is an even number of groups.
+ * A rounded row is a run of 32-bit words, in blocks. A block starts with the float value of one
+ * unit, which is not finite if any of its inputs is not. On the left, the value at which sums start
+ * comes next. The rest are groups: four 8-bit inputs each, or two of 16 bits.
  */
-typedef struct Panel
+typedef struct Blocking
 {
-	float scale[PANEL];
-	int32_t weight_sum[PANEL]; /* 8-bit only: takes out the offset of unsigned activations */
-	int32_t groups[][PANEL];
-} Panel;
+	int groups;		  /* in a row */
+	int block_groups; /* in each block but the last */
+} Blocking;
+
+/* Every block has a multiple of this many groups. */
+#define GROUP_STEP 4
+
+#define HEAD_WORDS(side) ((side) == SIDE_LEFT ? 2 : 1)
+
+static inline size_t
+rounded_words(Blocking blocking, Side side)
+{
+	return blocking.groups + CEIL_DIV(blocking.groups, blocking.block_groups) * HEAD_WORDS(side);
+}
 
 typedef struct PackedProduct
 {
 	MatrixFormat format;
-	const char *panels;
-	size_t panel_bytes;
-	int groups;
+	Blocking blocking;
 	int outputs;
-	const int32_t *x; /* [rows, groups] */
-	const float *x_scale;
+	const int32_t *panels; /* [outputs / PANEL, words, PANEL] */
+	const int32_t *x; /* [rows, words], or if interleaved [rows / TILE_ROWS, words, TILE_ROWS] */
+	bool interleaved;
 	Product product; /* its x is not used */
 } PackedProduct;
 
@@ -71,12 +85,14 @@ typedef struct Kernels
 	const char *name;
 	int lanes; /* floats in a vector */
 
-	/* out[ROUND_UP(count, ROTATION)] = 8 times an orthogonal map of x * factors (or of x). */
+	int int8_block_groups; /* the most that one sum can take */
+
+	/* out[ROUND_UP(count, ROTATION)] = an orthogonal map of x * factors (or of x). */
 	void (*rotate)(const float *x, const float *factors, int count, float *out);
 
-	/* Each returns the value of one unit, which is not finite if any input is not. */
-	float (*quantize_int8)(const float *rotated, int count, void *out);
-	float (*quantize_int16)(const float *x, int count, void *out);
+	/* Each writes a rounded row. One of 16 bits is a single block. */
+	void (*round_int8)(const float *rotated, Blocking blocking, Side side, int32_t *out);
+	void (*round_int16)(const float *x, int count, Blocking blocking, Side side, int32_t *out);
 
 	void (*multiply_packed)(const PackedProduct *packed);
 

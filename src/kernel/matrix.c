@@ -1,7 +1,6 @@
 /* Packs weight matrices, and divides their products among threads and caches. */
 #include "kernel/matrix.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "kernel/blas.h"
@@ -21,19 +20,21 @@
 /* Multiply-adds between checks for a cancel. */
 #define CANCEL_INTERVAL (1 << 28)
 
-/* The positive weights of four, or the negative, may sum to this: times 255 it fits 16 bits. */
-#define INT8_WEIGHT_SUM 128
-
-static int
-group_count(MatrixFormat format, int inputs)
+static Blocking
+blocking_of(MatrixFormat format, int inputs)
 {
-	return format == MATRIX_INT8 ? ROUND_UP(inputs, ROTATION) / 4 : ROUND_UP(inputs, 4) / 2;
+	int wide_groups = ROUND_UP(CEIL_DIV(inputs, 2), GROUP_STEP);
+
+	if (is_8_bit(format))
+		return (Blocking){ROUND_UP(inputs, ROTATION) / 4,
+						  kernels->int8_block_groups / 4 * (format == MATRIX_INT8_FINE ? 3 : 4)};
+	return (Blocking){wide_groups, wide_groups};
 }
 
 static size_t
-panel_bytes(MatrixFormat format, int inputs)
+row_words(MatrixFormat format, int inputs, Side side)
 {
-	return sizeof(Panel) + (size_t) group_count(format, inputs) * sizeof(int32_t[PANEL]);
+	return rounded_words(blocking_of(format, inputs), side);
 }
 
 size_t
@@ -41,48 +42,31 @@ matrix_bytes(MatrixFormat format, int outputs, int inputs)
 {
 	if (format == MATRIX_FLOAT)
 		return (size_t) outputs * inputs * sizeof(float);
-	return CEIL_DIV(outputs, PANEL) * panel_bytes(format, inputs);
+	return ROUND_UP(outputs, PANEL) * row_words(format, inputs, SIDE_RIGHT) * sizeof(int32_t);
 }
 
-/* AVX2 adds inputs 0, 1, 4 and 5 of every eight in 16 bits, and likewise 2, 3, 6 and 7. */
-static float
-largest_sum_of_four(const float *weights, int count)
+/* Returns [rows, words]. */
+static int32_t *
+round_rows(const Matrix *matrix, const Product *product, Side side, Arena *scratch)
 {
-	float largest = 1e-30f;
+	Blocking blocking = blocking_of(matrix->format, matrix->inputs);
+	size_t words = rounded_words(blocking, side);
+	int32_t *rounded = NEW(scratch, int32_t, product->rows * words);
+	float *rotated = NEW(scratch, float, ROUND_UP(matrix->inputs, ROTATION));
 
-	for (int i = 0; i < count; i += i % 8 ? 6 : 2)
+	for (int row = 0; row < product->rows; row++)
 	{
-		const float *w = weights + i;
-		float sum = w[0] + w[1] + w[4] + w[5];
-		float size = fabsf(w[0]) + fabsf(w[1]) + fabsf(w[4]) + fabsf(w[5]);
+		const float *x = product->x + row * product->x_stride;
 
-		largest = GREATER(largest, (size + fabsf(sum)) / 2);
+		if (is_8_bit(matrix->format))
+		{
+			kernels->rotate(x, matrix->balance, matrix->inputs, rotated);
+			kernels->round_int8(rotated, blocking, side, rounded + row * words);
+		}
+		else
+			kernels->round_int16(x, matrix->inputs, blocking, side, rounded + row * words);
 	}
-	return largest;
-}
-
-static void
-pack_int8_row(const float *weights, int inputs, float *rotated, int32_t *groups, Panel *panel,
-			  int lane)
-{
-	int count = ROUND_UP(inputs, ROTATION);
-	int8_t *rounded = (int8_t *) groups;
-	int32_t sum = 0;
-
-	kernels->rotate(weights, NULL, inputs, rotated);
-
-	/* Rounding four weights adds at most 2. */
-	float scale = (INT8_WEIGHT_SUM - 2) / largest_sum_of_four(rotated, count);
-
-	for (int i = 0; i < count; i++)
-	{
-		float scaled = rotated[i] * scale;
-
-		rounded[i] = (int8_t) (fabsf(scaled) < INT8_MAX ? scaled + copysignf(0.5f, scaled) : 0);
-		sum += rounded[i];
-	}
-	panel->scale[lane] = 1 / (scale * ROTATION);
-	panel->weight_sum[lane] = sum;
+	return rounded;
 }
 
 void
@@ -95,59 +79,28 @@ matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, 
 		return;
 	}
 
-	ArenaMark mark = arena_mark(scratch);
-	int count = group_count(format, inputs);
-	int32_t *groups = NEW_ZEROED(scratch, int32_t, count);
-	float *rotated = NEW(scratch, float, ROUND_UP(inputs, ROTATION));
+	size_t words = row_words(format, inputs, SIDE_RIGHT);
 
-	for (int output = 0; output < outputs; output++)
+	for (size_t first = 0; first < (size_t) outputs; first += PANEL)
 	{
-		Panel *panel = (Panel *) ((char *) packed + output / PANEL * panel_bytes(format, inputs));
-		const float *row = weights + (size_t) output * inputs;
-		int lane = output % PANEL;
+		ArenaMark mark = arena_mark(scratch);
+		int count = LESSER(PANEL, outputs - (int) first);
+		int32_t *panel = (int32_t *) packed + first * words;
+		const int32_t *rows = round_rows(
+			&(Matrix){format, .inputs = inputs},
+			&(Product){weights + first * inputs, inputs, .rows = count}, SIDE_RIGHT, scratch);
 
-		if (lane == 0)
-			memset(panel, 0,
-				   outputs - output < PANEL ? panel_bytes(format, inputs) : sizeof(Panel));
-		if (format == MATRIX_INT8)
-			pack_int8_row(row, inputs, rotated, groups, panel, lane);
-		else
-			panel->scale[lane] = kernels->quantize_int16(row, inputs, groups);
-		for (int group = 0; group < count; group++)
-			panel->groups[group][lane] = groups[group];
+		if (count < PANEL)
+			memset(panel, 0, words * sizeof(int32_t[PANEL]));
+		kernels->transpose((const float *) rows, count, (int) words, words, (float *) panel, PANEL);
+		arena_release(scratch, mark);
 	}
-	arena_release(scratch, mark);
 }
 
-Operand
+const int32_t *
 matrix_prepare(const Matrix *matrix, const Product *product, Arena *scratch)
 {
-	if (matrix->format == MATRIX_FLOAT)
-		return (Operand){0};
-
-	size_t count = group_count(matrix->format, matrix->inputs);
-	int padded = ROUND_UP(matrix->inputs, ROTATION);
-	int32_t *groups = NEW(scratch, int32_t, product->rows * count);
-	float *scales = NEW(scratch, float, product->rows);
-	float *rotated = NEW(scratch, float, padded);
-
-	for (int row = 0; row < product->rows; row++)
-	{
-		const float *x = product->x + row * product->x_stride;
-		int32_t *out = groups + row * count;
-
-		if (matrix->format == MATRIX_INT8)
-		{
-			kernels->rotate(x, matrix->balance, matrix->inputs, rotated);
-			scales[row] = kernels->quantize_int8(rotated, padded, out);
-		}
-		else
-		{
-			out[count - 2] = out[count - 1] = 0;
-			scales[row] = kernels->quantize_int16(x, matrix->inputs, out);
-		}
-	}
-	return (Operand){groups, scales};
+	return matrix->format == MATRIX_FLOAT ? NULL : round_rows(matrix, product, SIDE_LEFT, scratch);
 }
 
 static void
@@ -172,21 +125,19 @@ apply_floats(const Matrix *matrix, const Product *product, int first, int count)
 }
 
 void
-matrix_apply(const Matrix *matrix, const Product *product, Operand operand, int first, int count)
+matrix_apply(const Matrix *matrix, const Product *product, const int32_t *rounded, int first,
+			 int count)
 {
-	size_t bytes = panel_bytes(matrix->format, matrix->inputs);
-
 	if (matrix->format == MATRIX_FLOAT)
 		apply_floats(matrix, product, first, count);
 	else
 		kernels->multiply_packed(&(PackedProduct){
 			.format = matrix->format,
-			.panels = (const char *) matrix->data + first / PANEL * bytes,
-			.panel_bytes = bytes,
-			.groups = group_count(matrix->format, matrix->inputs),
+			.blocking = blocking_of(matrix->format, matrix->inputs),
 			.outputs = count,
-			.x = operand.groups,
-			.x_scale = operand.scales,
+			.panels = (const int32_t *) matrix->data +
+					  first * row_words(matrix->format, matrix->inputs, SIDE_RIGHT),
+			.x = rounded,
 			.product = *product,
 		});
 }
@@ -194,7 +145,7 @@ matrix_apply(const Matrix *matrix, const Product *product, Operand operand, int 
 Division
 matrix_divide(const Matrix *matrix, int rows, int output_step, int threads)
 {
-	int row_bytes = 4 * group_count(matrix->format, matrix->inputs);
+	int row_bytes = 4 * blocking_of(matrix->format, matrix->inputs).groups;
 	int block = matrix->format == MATRIX_FLOAT
 					? FLOAT_ROW_BLOCK
 					: LESSER(GREATER(ROW_BLOCK_BYTES / row_bytes, 32), 256);
@@ -207,7 +158,7 @@ matrix_divide(const Matrix *matrix, int rows, int output_step, int threads)
 		output_parts = threads;
 
 	Share size = {
-		.rows = ROUND_UP(GREATER(CEIL_DIV(rows, row_parts), 1), 4),
+		.rows = ROUND_UP(GREATER(CEIL_DIV(rows, row_parts), 1), TILE_ROWS),
 		.outputs = ROUND_UP(CEIL_DIV(matrix->outputs, output_parts), output_step),
 	};
 
@@ -246,7 +197,7 @@ multiply_share(void *argument, int index, Arena *scratch)
 	part.x += share.first_row * product->x_stride;
 	part.rows = share.rows;
 
-	Operand operand = matrix_prepare(matrix, &part, scratch);
+	const int32_t *rounded = matrix_prepare(matrix, &part, scratch);
 
 	for (int first = share.first_output; first < end; first += step)
 	{
@@ -255,7 +206,7 @@ multiply_share(void *argument, int index, Arena *scratch)
 		part.bias = product->bias ? product->bias + first : NULL;
 		part.residual = product->residual ? product->residual + at : NULL;
 		part.out = product->out + at;
-		matrix_apply(matrix, &part, operand, first, LESSER(step, end - first));
+		matrix_apply(matrix, &part, rounded, first, LESSER(step, end - first));
 		check_cancel();
 	}
 }

@@ -1,8 +1,8 @@
 /*
  * Products of activations with a weight matrix: out = x W^T, with W as [outputs, inputs].
  *
- * The integer formats scale each row of x by itself and sum exactly, so a row's result does
- * not depend on the other rows or on how the work is divided.
+ * The integer formats scale each row of x by itself and sum in a fixed order, so a row's result
+ * does not depend on the other rows or on how the work is divided.
  */
 #ifndef KERNEL_MATRIX_H
 #define KERNEL_MATRIX_H
@@ -11,10 +11,17 @@
 
 typedef enum MatrixFormat
 {
-	MATRIX_FLOAT, /* row-major float32, multiplied by OpenBLAS */
-	MATRIX_INT16, /* errors near 0.03% of a typical output */
-	MATRIX_INT8,  /* errors near 1.5%, at half the size and up to twice the speed */
+	MATRIX_FLOAT,	  /* row-major float32, multiplied by OpenBLAS */
+	MATRIX_INT16,	  /* errors near 0.03% of a typical output */
+	MATRIX_INT8,	  /* errors near 2%, at half the size and twice the speed */
+	MATRIX_INT8_FINE, /* in shorter blocks: where rows have blocks, a little closer and slower */
 } MatrixFormat;
+
+static inline bool
+is_8_bit(MatrixFormat format)
+{
+	return format == MATRIX_INT8 || format == MATRIX_INT8_FINE;
+}
 
 typedef enum Activation
 {
@@ -62,12 +69,6 @@ void matrix_multiply(const Matrix *matrix, const Product *product, int threads);
 
 /* The parts of matrix_multiply, for callers that take the outputs a few at a time. */
 
-typedef struct Operand
-{
-	const int32_t *groups;
-	const float *scales;
-} Operand;
-
 /* A range of rows and outputs: one task's share of a product. */
 typedef struct Share
 {
@@ -91,10 +92,10 @@ Division matrix_divide(const Matrix *matrix, int rows, int output_step, int thre
 Share division_share(const Division *division, int index);
 
 /* Rounds the product's x to the matrix's format. */
-Operand matrix_prepare(const Matrix *matrix, const Product *product, Arena *scratch);
+const int32_t *matrix_prepare(const Matrix *matrix, const Product *product, Arena *scratch);
 
 /* Outputs [first, first + count) on this thread. The product's bias and out start at `first`. */
-void matrix_apply(const Matrix *matrix, const Product *product, Operand operand, int first,
+void matrix_apply(const Matrix *matrix, const Product *product, const int32_t *rounded, int first,
 				  int count);
 
 #endif

@@ -24,21 +24,17 @@ load_bfloat16(const uint16_t *from)
 }
 
 INLINE Ints
-dot_int8(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+dot_int8(Ints sum, Ints x, Ints w)
 {
-	sum = vdotq_s32(sum, (int8x16_t) a0, (int8x16_t) w0);
-	return vdotq_s32(sum, (int8x16_t) a1, (int8x16_t) w1);
+	return vdotq_s32(sum, (int8x16_t) x, (int8x16_t) w);
 }
 
 INLINE Ints
-dot_int16(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+dot_int16(Ints sum, Ints x, Ints w)
 {
-	int32x4_t low = vmull_s16(vget_low_s16((int16x8_t) a0), vget_low_s16((int16x8_t) w0));
-	int32x4_t high = vmull_high_s16((int16x8_t) a0, (int16x8_t) w0);
+	int32x4_t low = vmull_s16(vget_low_s16((int16x8_t) x), vget_low_s16((int16x8_t) w));
 
-	low = vmlal_s16(low, vget_low_s16((int16x8_t) a1), vget_low_s16((int16x8_t) w1));
-	high = vmlal_high_s16(high, (int16x8_t) a1, (int16x8_t) w1);
-	return sum + vpaddq_s32(low, high);
+	return sum + vpaddq_s32(low, vmull_high_s16((int16x8_t) x, (int16x8_t) w));
 }
 
 #include "kernel/kernel_table.h"

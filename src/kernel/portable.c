@@ -39,15 +39,15 @@ dot_groups(Ints a, Ints w, int bits)
 }
 
 INLINE Ints
-dot_int8(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+dot_int8(Ints sum, Ints x, Ints w)
 {
-	return sum + dot_groups(a0, w0, 8) + dot_groups(a1, w1, 8);
+	return sum + dot_groups(x, w, 8);
 }
 
 INLINE Ints
-dot_int16(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1)
+dot_int16(Ints sum, Ints x, Ints w)
 {
-	return sum + dot_groups(a0, w0, 16) + dot_groups(a1, w1, 16);
+	return sum + dot_groups(x, w, 16);
 }
 
 #include "kernel/kernel_table.h"

@@ -4,38 +4,21 @@
 
 #include "kernel/kernels.h"
 
-/*
- * A training step bears far more rounding than a forecast, so its products are coarse: both sides
- * in 8 bits, with errors near 2%. A block holds PANEL rows of the left side, or columns of the
- * right, over this much of the depth. Each has a scale of its own in each block.
- */
-#define COARSE_DEPTH 128
+/* Training rounds its columns to 8 bits in blocks this deep, without rotating them. */
+#define STRIP_DEPTH 128
+#define STRIP_COLUMNS 256
 
-/* The most columns that pack_coarse takes at a time. */
-#define COARSE_STRIP 256
-
-typedef struct CoarseBlock
+/* One block of each of some columns, which become rounded rows: in panels, or interleaved. */
+typedef struct Strip
 {
-	float scale[PANEL];
-	int32_t offset[PANEL]; /* what the left side's being unsigned adds to the right's sums */
-	int32_t groups[COARSE_DEPTH / 4][PANEL];
-} CoarseBlock;
-
-typedef enum Side
-{
-	SIDE_LEFT,
-	SIDE_RIGHT,
-} Side;
-
-/* A Product whose sides are each [panels, blocks of the depth]. */
-typedef struct CoarseProduct
-{
-	int columns;
+	const float *m; /* [depth, columns] */
+	size_t stride;
 	int depth;
-	const CoarseBlock *left;
-	const CoarseBlock *right;
-	Product product; /* its x is not used */
-} CoarseProduct;
+	int columns;
+	int32_t *out; /* has room for a multiple of PANEL columns */
+	size_t words; /* in a rounded row */
+	size_t first_word;
+} Strip;
 
 /* One row of a norm. The sums are the gradients of its gain and its bias, and are added to. */
 typedef struct NormRow
@@ -82,10 +65,7 @@ typedef struct TrainingKernels
 	/* From the gradient of weights = softmax(scale * scores) to that of the scores, in place. */
 	void (*softmax_backward)(const float *weights, float *gradient, int count, float scale);
 
-	/* Packs m[depth, columns], for one block of the depth, into every `spacing`-th block. */
-	void (*pack_coarse)(const float *m, int depth, int columns, size_t stride, Side side,
-						CoarseBlock *blocks, size_t spacing);
-	void (*multiply_coarse)(const CoarseProduct *product);
+	void (*round_strip)(const Strip *strip, Side side);
 
 	void (*adamw)(const AdamWPiece *piece);
 } TrainingKernels;

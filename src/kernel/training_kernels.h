@@ -1,5 +1,5 @@
 /* The kernels of training.h, for the instruction set that includes this. */
-#include "kernel/coarse_kernel.h"
+#include "kernel/training.h"
 
 /* The averages of an idle unit decay for ever, and subnormal numbers are slow. */
 #define NEGLIGIBLE 1e-30f
@@ -98,7 +98,6 @@ static const TrainingKernels training_kernels = {
 	.relu_backward = relu_backward,
 	.norm_backward = norm_backward,
 	.softmax_backward = softmax_backward,
-	.pack_coarse = pack_coarse,
-	.multiply_coarse = multiply_coarse,
+	.round_strip = round_strip,
 	.adamw = adamw,
 };

@@ -16,14 +16,25 @@
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
 
+/* Unless the instruction set says otherwise, a whole 8-bit row is one block, summed in 32 bits. */
+#ifndef INT8_SUM
+#define INT8_SUM uint32_t
+#define INT8_BLOCK (1 << 16)
+#define INT8_HALF INFINITY /* the longest that a block's first pairs, or its second, may be */
+#define INT8_PAIR 127.0f   /* and any one pair */
+#define widen_sums(sums) (sums)
+#endif
+
+typedef INT8_SUM Sums __attribute__((vector_size(4 * LANES)));
+
 /* The larger in each lane; b where either is NaN. */
 INLINE Floats larger(Floats a, Floats b);
 
 INLINE Floats load_bfloat16(const uint16_t *from);
 
-/* sum + a0 . w0 + a1 . w1, where each lane is a group of four 8-bit or two 16-bit numbers. */
-INLINE Ints dot_int8(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1);
-INLINE Ints dot_int16(Ints sum, Ints a0, Ints w0, Ints a1, Ints w1);
+/* sum + x . w, where each lane is a group of four 8-bit or two 16-bit numbers. */
+INLINE Ints dot_int8(Ints sum, Ints x, Ints w);
+INLINE Ints dot_int16(Ints sum, Ints x, Ints w);
 
 INLINE Floats
 splat(float value)
@@ -84,14 +95,21 @@ swap_lanes(Floats vector, int distance)
 	return swapped;
 }
 
-INLINE float
-sum_of_lanes(Floats vector)
+/* The sum of all lanes, in each. */
+INLINE Floats
+lane_sums(Floats vector)
 {
 	UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2)
 	{
 		vector += swap_lanes(vector, distance);
 	}
-	return vector[0];
+	return vector;
+}
+
+INLINE float
+sum_of_lanes(Floats vector)
+{
+	return lane_sums(vector)[0];
 }
 
 INLINE float

@@ -54,7 +54,7 @@ gpt2_describe(Model *model, Weights *weights)
 		.output_bias = true,
 		.feed_forward_bias = true,
 		.transposed = true,
-		.narrow = NARROW_ALL,
+		.narrow = NARROW_ALL | NARROW_FINELY,
 	};
 	LanguageModel *language = NEW_ZEROED(arena, LanguageModel, 1);
 	TokenStack *decoder = &language->decoder;

@@ -113,7 +113,7 @@ llama_describe(Model *model, Weights *weights)
 		.projection_bias = attention_bias || has_model_type(config, "qwen2"),
 		.output_bias = attention_bias,
 		.feed_forward_bias = config_bool(config, "mlp_bias", false),
-		.narrow = NARROW_ALL | WIDEN_SPIKED,
+		.narrow = NARROW_ALL | NARROW_FINELY | WIDEN_SPIKED,
 	};
 	LanguageModel *language = NEW_ZEROED(weights_arena(weights), LanguageModel, 1);
 	int tokens = config_int(config, "vocab_size", REQUIRED, 1, MAX_VOCABULARY);

@@ -13,7 +13,7 @@
 #include "nn/vocabulary.h"
 
 /* Raise this whenever a packed file's contents change. It is part of the cache's key. */
-#define PACK_VERSION 3
+#define PACK_VERSION 4
 
 /* Limits on a model's shape, for config_int. */
 #define MAX_WIDTH 16384
@@ -55,7 +55,7 @@ typedef struct ParameterList
 /* Checks names and shapes, and reads no tensor. */
 Weights *weights_checking(Source *source, Arena *arena);
 
-/* Writes the packed file, which is the same for every CPU. Non-finite weights fail. */
+/* Writes the packed file, which only the same kernels can use. Non-finite weights fail. */
 Weights *weights_packing(Source *source, Precision precision, Sink *sink, Arena *arena);
 
 /* Points into a packed file that is aligned to 64 bytes and outlives the model. */
@@ -161,6 +161,9 @@ enum
 
 	/* Except feed-forward outputs with a huge weight, which make a language model's outliers. */
 	WIDEN_SPIKED = 16,
+
+	/* In MATRIX_INT8_FINE, which keeps a small language model's perplexity well within 1%. */
+	NARROW_FINELY = 32,
 };
 
 Stack weights_stack(Weights *weights, const StackShape *shape, const StackNames *names);

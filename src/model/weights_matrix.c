@@ -107,7 +107,7 @@ write_panels(Weights *weights, const MatrixParts *matrix, MatrixFormat format, c
 		int count = LESSER(step, matrix->outputs - first);
 
 		read_rows(weights, matrix, first, count, rows);
-		for (float *row = rows; format == MATRIX_INT8 && row < rows + (size_t) count * inputs;
+		for (float *row = rows; is_8_bit(format) && row < rows + (size_t) count * inputs;
 			 row += inputs)
 			for (int i = 0; i < inputs; i++)
 				row[i] = (row[i] - survey->centre[i]) / survey->balance[i];
@@ -121,7 +121,7 @@ Matrix
 weights_matrix(Weights *weights, const MatrixParts *matrix, PackOptions options)
 {
 	Matrix packed = {weights->precision == PRECISION_EXACT ? MATRIX_FLOAT
-					 : options.fast_format == MATRIX_INT8  ? MATRIX_INT8
+					 : is_8_bit(options.fast_format)	   ? options.fast_format
 														   : MATRIX_INT16,
 					 matrix->outputs, matrix->inputs, NULL, NULL};
 	bool packing = weights->mode == WEIGHTS_PACKING;
@@ -130,13 +130,13 @@ weights_matrix(Weights *weights, const MatrixParts *matrix, PackOptions options)
 				: NULL;
 	Survey survey = {0};
 
-	if (packing && packed.format == MATRIX_INT8)
+	if (packing && is_8_bit(packed.format))
 		survey = survey_matrix(weights, matrix, options.centre, rows);
 	if (options.widen_if_spiked && remembered(weights, survey.spiked))
 		packed.format = MATRIX_INT16;
-	if (packed.format == MATRIX_INT8)
+	if (is_8_bit(packed.format))
 		packed.balance = item_of_floats(weights, survey.balance, matrix->inputs);
-	if (packed.format == MATRIX_INT8 && options.centre)
+	if (is_8_bit(packed.format) && options.centre)
 		*options.centre = item_of_floats(weights, survey.centre, matrix->inputs);
 	if (packing)
 		write_panels(weights, matrix, packed.format, &survey, rows);

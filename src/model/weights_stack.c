@@ -28,10 +28,12 @@ whole(const LayerReader *reader, const char *name, int outputs)
 static Assembly
 assembly_of(const LayerReader *reader, int inputs, bool bias, unsigned role)
 {
+	MatrixFormat narrow = reader->names->narrow & NARROW_FINELY ? MATRIX_INT8_FINE : MATRIX_INT8;
+
 	return (Assembly){.inputs = inputs,
 					  .bias = bias,
 					  .transposed = reader->names->transposed,
-					  .fast_format = reader->names->narrow & role ? MATRIX_INT8 : MATRIX_INT16};
+					  .fast_format = reader->names->narrow & role ? narrow : MATRIX_INT16};
 }
 
 static Norm

@@ -83,19 +83,19 @@ add_relative_bias(const Visit *visit, int head, int query, float *restrict score
 	const float *restrict bias = visit->job->bias + (size_t) head * (2 * reach + 1) + reach;
 	const int *positions = visit->attendance->positions;
 	int place = place_of(visit, query);
-	int near_from = positions ? 0 : GREATER(place - reach, 0);
-	int near_to = positions ? 0 : LESSER(place + reach + 1, count);
+	int near_from = GREATER(place - reach, 0);
+	int near_to = LESSER(place + reach + 1, count);
 
+	for (int key = 0; positions && key < count; key++)
+		scores[key] += bias[LESSER(GREATER(positions[key] - positions[place], -reach), reach)];
+	if (positions)
+		return;
 	for (int key = 0; key < near_from; key++)
 		scores[key] += bias[-reach];
 	for (int key = near_from; key < near_to; key++)
 		scores[key] += bias[key - place];
 	for (int key = near_to; key < count; key++)
-	{
-		int offset = positions ? positions[key] - positions[place] : reach;
-
-		scores[key] += bias[LESSER(GREATER(offset, -reach), reach)];
-	}
+		scores[key] += bias[reach];
 }
 
 /*

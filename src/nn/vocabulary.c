@@ -163,14 +163,14 @@ search_share(void *argument, int index, Arena *scratch)
 		.out_stride = CHUNK + WIDEST_VECTOR,
 		.out = NEW(scratch, float, (size_t) share.rows *(CHUNK + WIDEST_VECTOR)),
 	};
-	Operand operand = matrix_prepare(&projection->matrix, &product, scratch);
+	const int32_t *rounded = matrix_prepare(&projection->matrix, &product, scratch);
 
 	for (int first = share.first_output; first < end; first += CHUNK)
 	{
 		int count = LESSER(CHUNK, end - first);
 
 		product.bias = projection->bias ? projection->bias + first : NULL;
-		matrix_apply(&projection->matrix, &product, operand, first, count);
+		matrix_apply(&projection->matrix, &product, rounded, first, count);
 		for (int i = 0; i < share.rows; i++)
 		{
 			size_t row = share.first_row + i;

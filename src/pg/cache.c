@@ -17,6 +17,7 @@
 #include "storage/fd.h"
 #include "utils/guc.h"
 
+#include "kernel/kernels.h"
 #include "pg/cache.h"
 #include "pg/host.h"
 
@@ -59,7 +60,7 @@ char *
 cache_path(const char *digest, Precision precision)
 {
 	return psprintf(CACHE_FOLDER "/%u-%s-%s-" TRANSFORMER_VERSION "-%d" PACKED_SUFFIX, MyDatabaseId,
-					digest, precision == PRECISION_EXACT ? "exact" : "fast", PACK_VERSION);
+					digest, precision == PRECISION_EXACT ? "exact" : kernels_name(), PACK_VERSION);
 }
 
 void

@@ -7,9 +7,10 @@
 /* OpenBLAS may sum in another order for another shape, so the shapes are fixed. */
 #define FLOAT_TILE 512
 
-/* A coarse tile's right side stays in the second-level cache while the left streams past. */
-#define TILE_BYTES (192 << 10)
-#define TILE_ROWS 64
+/* A coarse tile's left side stays in the second-level cache while the right streams past. */
+#define TILE_BYTES (160 << 10)
+#define MOST_TILE_ROWS 64
+#define TILE_COLUMNS 256
 
 /* Narrower layers, such as those that read the inputs and give the outputs, go forward in 16 bits.
  */
@@ -23,14 +24,14 @@ typedef struct Packing
 	int depth;
 	int width;
 	Side side;
-	size_t spacing; /* the blocks in the depth */
-	CoarseBlock *blocks;
+	size_t words; /* in a rounded column */
+	int32_t *out;
 } Packing;
 
 /* A product to be taken tile by tile. */
 typedef struct Tiling
 {
-	CoarseProduct whole;
+	PackedProduct whole;
 	int rows; /* of a tile */
 	int columns;
 	const GradientProduct *floats; /* if it is not coarse */
@@ -65,65 +66,72 @@ part_of(Product whole, int row, int rows, int column)
 static void
 pack_block(const Packing *job, const float *m, size_t stride, int block, int first, int most)
 {
-	kernels->training->pack_coarse(m, LESSER(COARSE_DEPTH, job->depth - block * COARSE_DEPTH),
-								   LESSER(most, job->width - first), stride, job->side,
-								   job->blocks + first / PANEL * job->spacing + block,
-								   job->spacing);
+	kernels->training->round_strip(
+		&(Strip){m, stride, LESSER(STRIP_DEPTH, job->depth - block * STRIP_DEPTH),
+				 LESSER(most, job->width - first), job->out + first * job->words, job->words,
+				 (size_t) block * (STRIP_DEPTH / 4 + HEAD_WORDS(job->side))},
+		job->side);
 }
 
 static void
 pack_strip(void *argument, int index, Arena *scratch)
 {
 	const Packing *job = argument;
-	int block = index / CEIL_DIV(job->width, COARSE_STRIP);
-	int first = index % CEIL_DIV(job->width, COARSE_STRIP) * COARSE_STRIP;
+	int block = index / CEIL_DIV(job->width, STRIP_COLUMNS);
+	int first = index % CEIL_DIV(job->width, STRIP_COLUMNS) * STRIP_COLUMNS;
 
 	(void) scratch;
-	pack_block(job, operand_at(job->m, (size_t) block * COARSE_DEPTH, first), job->m.stride, block,
-			   first, COARSE_STRIP);
+	pack_block(job, operand_at(job->m, (size_t) block * STRIP_DEPTH, first), job->m.stride, block,
+			   first, STRIP_COLUMNS);
 }
 
 static void
 pack_transposed_panel(void *argument, int panel, Arena *scratch)
 {
 	const Packing *job = argument;
-	float *columns = NEW(scratch, float, (size_t) COARSE_DEPTH *PANEL);
+	float *columns = NEW(scratch, float, (size_t) STRIP_DEPTH *PANEL);
 	int first = panel * PANEL;
 
-	for (int done = 0; done < job->depth; done += COARSE_DEPTH)
+	for (int done = 0; done < job->depth; done += STRIP_DEPTH)
 	{
 		kernels->transpose(operand_at(job->m, done, first), LESSER(PANEL, job->width - first),
-						   LESSER(COARSE_DEPTH, job->depth - done), job->m.stride, columns, PANEL);
-		pack_block(job, columns, PANEL, done / COARSE_DEPTH, first, PANEL);
+						   LESSER(STRIP_DEPTH, job->depth - done), job->m.stride, columns, PANEL);
+		pack_block(job, columns, PANEL, done / STRIP_DEPTH, first, PANEL);
 	}
 }
 
-static const CoarseBlock *
+static Blocking
+coarse_blocking(int depth)
+{
+	return (Blocking){ROUND_UP(CEIL_DIV(depth, 4), GROUP_STEP), STRIP_DEPTH / 4};
+}
+
+static const int32_t *
 pack_side(Run *run, BlasOperand m, int depth, int width, Side side)
 {
-	int blocks = CEIL_DIV(depth, COARSE_DEPTH);
-	Packing job = {m,	   depth,
-				   width,  side,
-				   blocks, NEW(run->arena, CoarseBlock, (size_t) CEIL_DIV(width, PANEL) * blocks)};
+	size_t words = rounded_words(coarse_blocking(depth), side);
+	Packing job = {m,	 depth, width,
+				   side, words, NEW(run->arena, int32_t, ROUND_UP(width, PANEL) * words)};
 
 	if (m.transposed)
 		pool_run(run->threads, CEIL_DIV(width, PANEL), pack_transposed_panel, &job);
 	else
-		pool_run(run->threads, CEIL_DIV(width, COARSE_STRIP) * blocks, pack_strip, &job);
-	return job.blocks;
+		pool_run(run->threads, CEIL_DIV(width, STRIP_COLUMNS) * CEIL_DIV(depth, STRIP_DEPTH),
+				 pack_strip, &job);
+	return job.out;
 }
 
 static void
 multiply_tile(void *argument, int index, Arena *scratch)
 {
 	const Tiling *tiling = argument;
-	CoarseProduct tile = tiling->whole;
+	PackedProduct tile = tiling->whole;
 	int row = index % CEIL_DIV(tile.product.rows, tiling->rows) * tiling->rows;
 	int column = index / CEIL_DIV(tile.product.rows, tiling->rows) * tiling->columns;
 
 	(void) scratch;
 	tile.product = part_of(tile.product, row, tiling->rows, column);
-	tile.columns = LESSER(tiling->columns, tile.columns - column);
+	tile.outputs = LESSER(tiling->columns, tile.outputs - column);
 	if (tiling->floats)
 	{
 		BlasOperand left = tiling->floats->left;
@@ -131,13 +139,13 @@ multiply_tile(void *argument, int index, Arena *scratch)
 
 		left.data = operand_at(left, row, 0);
 		right.data = operand_at(right, 0, column);
-		blas_multiply(tile.product.rows, tile.columns, tile.depth, left, right, 1, tile.product.out,
-					  tile.product.out_stride);
+		blas_multiply(tile.product.rows, tile.outputs, tiling->floats->depth, left, right, 1,
+					  tile.product.out, tile.product.out_stride);
 		return;
 	}
-	tile.left += (size_t) row / PANEL * CEIL_DIV(tile.depth, COARSE_DEPTH);
-	tile.right += (size_t) column / PANEL * CEIL_DIV(tile.depth, COARSE_DEPTH);
-	kernels->training->multiply_coarse(&tile);
+	tile.x += row * rounded_words(tile.blocking, SIDE_LEFT);
+	tile.panels += column * rounded_words(tile.blocking, SIDE_RIGHT);
+	kernels->multiply_packed(&tile);
 }
 
 static void
@@ -145,7 +153,7 @@ multiply_tiles(Run *run, Tiling tiling)
 {
 	pool_run(run->threads,
 			 CEIL_DIV(tiling.whole.product.rows, tiling.rows) *
-				 CEIL_DIV(tiling.whole.columns, tiling.columns),
+				 CEIL_DIV(tiling.whole.outputs, tiling.columns),
 			 multiply_tile, &tiling);
 }
 
@@ -158,36 +166,45 @@ even_part(int size, int most)
 	return ROUND_UP(GREATER(CEIL_DIV(size, parts), 1), PANEL);
 }
 
+/* A training step bears far more rounding than a forecast: here errors are near 2%. */
 static void
-multiply_coarsely(Run *run, CoarseProduct whole, BlasOperand left, BlasOperand right)
+multiply_coarsely(Run *run, const GradientProduct *sides, Product product)
 {
 	ArenaMark mark = arena_mark(run->arena);
-	int panels = TILE_BYTES / (int) sizeof(CoarseBlock) / CEIL_DIV(whole.depth, COARSE_DEPTH);
+	BlasOperand left = {sides->left.data, sides->left.stride, !sides->left.transposed};
+	PackedProduct whole = {
+		.format = MATRIX_INT8,
+		.blocking = coarse_blocking(sides->depth),
+		.outputs = sides->columns,
+		.panels = pack_side(run, sides->right, sides->depth, sides->columns, SIDE_RIGHT),
+		.x = pack_side(run, left, sides->depth, product.rows, SIDE_LEFT),
+		.interleaved = true,
+		.product = product,
+	};
+	int rows = LESSER(GREATER(TILE_BYTES / sides->depth, PANEL), MOST_TILE_ROWS);
 
-	left.transposed = !left.transposed;
-	whole.left = pack_side(run, left, whole.depth, whole.product.rows, SIDE_LEFT);
-	whole.right = pack_side(run, right, whole.depth, whole.columns, SIDE_RIGHT);
-	multiply_tiles(run, (Tiling){whole, even_part(whole.product.rows, TILE_ROWS),
-								 even_part(whole.columns, GREATER(panels, 1) * PANEL), NULL});
+	multiply_tiles(run, (Tiling){whole, even_part(product.rows, rows),
+								 even_part(whole.outputs, TILE_COLUMNS), NULL});
 	arena_release(run->arena, mark);
 }
 
 void
 add_gradient_product(Run *run, const GradientProduct *product)
 {
-	CoarseProduct whole = {.columns = product->columns,
-						   .depth = product->depth,
-						   .product = {.rows = product->rows,
-									   .residual = product->out,
-									   .out = product->out,
-									   .out_stride = product->out_stride}};
+	Product sum = {.rows = product->rows,
+				   .residual = product->out,
+				   .out = product->out,
+				   .out_stride = product->out_stride};
 
 	if (product->depth == 0)
 		return;
 	if (run->multiply == multiply_rounded)
-		multiply_coarsely(run, whole, product->left, product->right);
+		multiply_coarsely(run, product, sum);
 	else
-		multiply_tiles(run, (Tiling){whole, FLOAT_TILE, FLOAT_TILE, product});
+		multiply_tiles(run, (Tiling){{.outputs = product->columns, .product = sum},
+									 FLOAT_TILE,
+									 FLOAT_TILE,
+									 product});
 }
 
 static void
@@ -225,9 +242,11 @@ multiply_rounded(Run *run, const Matrix *matrix, const Product *product)
 	if (run->tape && LESSER(matrix->inputs, matrix->outputs) >= COARSE_WIDTH)
 	{
 		multiply_coarsely(run,
-						  (CoarseProduct){matrix->outputs, matrix->inputs, .product = *product},
-						  (BlasOperand){product->x, product->x_stride, false},
-						  (BlasOperand){matrix->data, matrix->inputs, true});
+						  &(GradientProduct){.columns = matrix->outputs,
+											 .depth = matrix->inputs,
+											 .left = {product->x, product->x_stride, false},
+											 .right = {matrix->data, matrix->inputs, true}},
+						  *product);
 		return;
 	}
 

@@ -133,7 +133,50 @@ test_no_overflow(MatrixFormat format, const char *name)
 	for (int row = 0; row < 64; row++)
 		for (int output = 0; output < 64; output++)
 			worst = worse(worst, out[row][output], row == output ? INPUTS / 64 : 0);
-	check(worst < 1.5, "%s: %s sums at their largest do not overflow", kernels->name, name);
+	check(worst < INPUTS / 64.0 / 22, "%s: %s sums at their largest do not overflow", kernels->name,
+		  name);
+}
+
+/*
+ * Rows whose rotation has `count` equal values and then zeros: one value makes the longest pair,
+ * and more make the longest half of a block. Rotating the identity gives the inverse.
+ */
+static void
+test_no_overflow_once_rotated(void)
+{
+	enum
+	{
+		INPUTS = 2 * ROTATION
+	};
+	static float rows[2 * INPUTS][INPUTS], out[2 * INPUTS][2 * INPUTS];
+	double worst = 0;
+
+	for (int i = 0; i < INPUTS; i++)
+	{
+		float unit[INPUTS] = {0}, rotated[INPUTS], sum = 0;
+
+		unit[i] = 1;
+		kernels->rotate(unit, NULL, INPUTS, rotated);
+		for (int count = 1; count <= INPUTS; count++)
+		{
+			sum += rotated[count - 1];
+			rows[count - 1][i] = sum;
+			rows[INPUTS + count - 1][i] = -sum;
+		}
+	}
+
+	Matrix matrix = packed(MATRIX_INT8, rows[0], 2 * INPUTS, INPUTS);
+
+	matrix_multiply(
+		&matrix,
+		&(Product){rows[0], INPUTS, 2 * INPUTS, .out = out[0], .out_stride = (size_t) 2 * INPUTS},
+		1);
+	for (int a = 0; a < 2 * INPUTS; a++)
+		for (int b = 0; b < 2 * INPUTS; b++)
+			worst = worse(worst, out[a][b] / (1.0 + LESSER(a % INPUTS, b % INPUTS)),
+						  a / INPUTS == b / INPUTS ? 1 : -1);
+	check(worst < 2 * 0.5 / 22, "%s: rotated sums at their largest are within %.2g", kernels->name,
+		  worst);
 }
 
 static void
@@ -339,11 +382,13 @@ test_kernels(const Kernels *chosen)
 {
 	kernels = chosen;
 
-	/* At worst a weight has 31 steps and an input 127, and each is off by half a step. */
-	test_products(MATRIX_INT8, "8-bit", 0.5 / 31 + 0.5 / 127);
+	/* At worst a typical value has 22 steps, and those of both sides are off by half a step. */
+	test_products(MATRIX_INT8, "8-bit", 2 * 0.5 / 22);
+	test_products(MATRIX_INT8_FINE, "fine 8-bit", 2 * 0.5 / 22);
 	test_products(MATRIX_INT16, "16-bit", 1e-4);
 	test_no_overflow(MATRIX_INT8, "8-bit");
 	test_no_overflow(MATRIX_INT16, "16-bit");
+	test_no_overflow_once_rotated();
 	test_rows_are_independent(MATRIX_INT8, "8-bit");
 	test_rows_are_independent(MATRIX_INT16, "16-bit");
 	test_float_products();
