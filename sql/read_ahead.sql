@@ -11,33 +11,7 @@ FROM string_to_table('cat Hello fish Thank garden Katze - maison Prices station 
 ANALYZE notes;
 SELECT count(DISTINCT translate_text(body)) > 8 AS rows_can_be_told_apart FROM notes;
 
--- How many batches a statement makes, and whether its rows are those of one call at a time
-CREATE FUNCTION pg_temp.try(statement text, OUT batches int, OUT same boolean) LANGUAGE plpgsql AS $$
-DECLARE
-    plan jsonb;
-    outcomes text[];
-    outcome text;
-    line record;
-BEGIN
-    FOR round IN 1..3 LOOP
-        BEGIN
-            PERFORM set_config('transformer.read_ahead', (round > 1)::text, true);
-            outcome = '';
-            IF round = 3 THEN
-                EXECUTE 'EXPLAIN (ANALYZE, VERBOSE, FORMAT JSON) ' || statement INTO plan;
-            ELSE
-                FOR line IN EXECUTE statement LOOP
-                    outcome = outcome || line::text;
-                END LOOP;
-            END IF;
-            RAISE SQLSTATE 'UNDO1';
-        EXCEPTION WHEN SQLSTATE 'UNDO1' THEN
-            outcomes = outcomes || outcome;
-        END;
-    END LOOP;
-    same = outcomes[1] = outcomes[2] AND outcomes[1] <> '';
-    SELECT coalesce(sum(n::int), 0) INTO batches FROM jsonb_path_query(plan, 'strict $.**.Batches') n;
-END $$;
+\i test/try_read_ahead.psql
 
 EXPLAIN (COSTS OFF) SELECT translate_text(body) FROM notes;
 

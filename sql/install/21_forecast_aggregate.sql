@@ -2,11 +2,13 @@
 -- take, which keeps a hash aggregate from starting more series than it has memory for.
 
 CREATE FUNCTION transformer.forecast_next(internal) RETURNS float8
-AS 'MODULE_PATHNAME', 'transformer_forecast_next' LANGUAGE C STABLE STRICT PARALLEL SAFE COST 10000;
+AS 'MODULE_PATHNAME', 'transformer_forecast_next'
+LANGUAGE C STABLE STRICT PARALLEL SAFE COST 10000 SUPPORT transformer.read_ahead_support;
 COMMENT ON FUNCTION transformer.forecast_next IS 'Final function of the aggregate forecast';
 
 CREATE FUNCTION transformer.forecast_medians(internal) RETURNS float8[]
-AS 'MODULE_PATHNAME', 'transformer_forecast_medians' LANGUAGE C STABLE STRICT PARALLEL SAFE COST 10000;
+AS 'MODULE_PATHNAME', 'transformer_forecast_medians'
+LANGUAGE C STABLE STRICT PARALLEL SAFE COST 10000 SUPPORT transformer.read_ahead_support;
 COMMENT ON FUNCTION transformer.forecast_medians IS 'Final function of the aggregate forecast';
 
 CREATE FUNCTION transformer.forecast_add(internal, anyelement, anycompatible) RETURNS internal

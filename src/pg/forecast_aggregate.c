@@ -5,13 +5,11 @@
 
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "pg/forecast_queue.h"
 #include "pg/numbers.h"
-#include "pg/result_row.h"
+#include "pg/read_ahead.h"
 #include "pg/row_set.h"
 #include "pg/times.h"
 
@@ -26,12 +24,11 @@ enum
 
 typedef struct Accumulator
 {
-	ForecastOptions *options;
+	GroupRequest request;
 	RowFormat format;
 	RowSet *rows;
 	Oid time_type;
 	Oid value_type;
-	NullableDatum choice;
 } Accumulator;
 
 static Oid
@@ -72,14 +69,8 @@ new_group(FunctionCallInfo fcinfo)
 				errmsg("the aggregate forecast takes a time and a number, not %s and %s",
 					   format_type_be(group->time_type), format_type_be(group->value_type)),
 				errhint("A time is a date, a timestamp, a timestamptz or an integer."));
-	if (!choice.isnull)
-		choice.value = PointerGetDatum(PG_DETOAST_DATUM_COPY(choice.value));
-	group->choice = choice;
-	group->options = options_from_json(has_options ? choice.value : 0, horizon_of(fcinfo));
-	if (!choice.isnull && !has_options)
-		group->options->model_name = TextDatumGetCString(choice.value);
-	set_time_kind(group->options, kind);
-	group->format = row_format(group->options, 0);
+	group->request = (GroupRequest){kind, horizon_of(fcinfo), choice, has_options};
+	group->format = row_format(keep_request(&group->request), 0);
 	group->rows = new_row_set(&group->format);
 	return group;
 }
@@ -87,11 +78,11 @@ new_group(FunctionCallInfo fcinfo)
 static void
 check_constant(const Accumulator *group, FunctionCallInfo fcinfo)
 {
-	NullableDatum choice = choice_of(fcinfo);
+	GroupRequest request = group->request;
 
-	if (horizon_of(fcinfo) != group->options->rules.horizon ||
-		choice.isnull != group->choice.isnull ||
-		(!choice.isnull && !datum_image_eq(choice.value, group->choice.value, false, -1)))
+	request.horizon = horizon_of(fcinfo);
+	request.choice = choice_of(fcinfo);
+	if (!same_request(&request, &group->request))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the horizon, model and options must be the same for all rows of a series"));
 }
@@ -128,49 +119,31 @@ transformer_forecast_add(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(group);
 }
 
-typedef struct Medians
+/* A window goes on adding rows afterwards. */
+static Datum
+forecast_group(FunctionCallInfo fcinfo, Oid type)
 {
-	double *values;
-	bool found;
-} Medians;
-
-static void
-take_medians(const Forecast *forecast, void *state)
-{
-	const Outlook *outlook = &forecast->outlook;
-	Medians *medians = state;
-
-	if (outlook->duplicates && outlook->problem)
-		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION), errmsg("%s", outlook->problem),
-				errhint("In the aggregate, GROUP BY the id columns, or give options such as "
-						"jsonb '{\"agg\": \"avg\"}' after the horizon."));
-	medians->found = !outlook->problem;
-	for (int step = 0; step < outlook->steps && medians->found; step++)
-		medians->values[step] = forecast->quantiles[step * AT_EXTRA + AT_MEDIAN];
-}
-
-/* Returns NULL if there is no forecast. A window goes on adding rows afterwards. */
-static double *
-forecast_group(const Accumulator *group)
-{
-	ForecastOptions options = *group->options;
-	Medians medians = {palloc(options.rules.horizon * sizeof(double)), false};
+	const Accumulator *group = (Accumulator *) PG_GETARG_POINTER(ARGUMENT_STATE);
+	Tickets *tickets = tickets_for((PlanState *) fcinfo->context);
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "forecast", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	KeyedSeries series = {.rows = row_set_series(group->rows, &group->format)};
+	Series rows = row_set_series(group->rows, &group->format);
+	GroupForecasts *alone = tickets ? NULL : begin_group_forecasts();
+	NullableDatum result = {0};
 
-	options.level = NAN;
-	choose_forecaster(&options);
-	bind_time_kind(&options, options.rules.timing.kind);
-
-	ForecastQueue *queue = begin_forecasts(&options, take_medians, &medians);
-
-	queue_forecast(queue, &series, END_OF_TIME);
-	finish_forecasts(queue);
 	MemoryContextSwitchTo(caller);
+	if (tickets)
+		result.value = issue_ticket(tickets, &group->request, &rows, type);
+	else
+	{
+		add_group(alone, &group->request, &rows);
+		finish_groups(alone);
+		result = group_result(alone, 0, type);
+	}
 	MemoryContextDelete(memory);
-	return medians.found ? medians.values : NULL;
+	fcinfo->isnull = result.isnull;
+	return result.value;
 }
 
 PG_FUNCTION_INFO_V1(transformer_forecast_next);
@@ -178,11 +151,7 @@ PG_FUNCTION_INFO_V1(transformer_forecast_next);
 Datum
 transformer_forecast_next(PG_FUNCTION_ARGS)
 {
-	const double *medians = forecast_group((Accumulator *) PG_GETARG_POINTER(ARGUMENT_STATE));
-
-	if (!medians)
-		PG_RETURN_NULL();
-	PG_RETURN_FLOAT8(medians[0]);
+	return forecast_group(fcinfo, FLOAT8OID);
 }
 
 PG_FUNCTION_INFO_V1(transformer_forecast_medians);
@@ -190,10 +159,5 @@ PG_FUNCTION_INFO_V1(transformer_forecast_medians);
 Datum
 transformer_forecast_medians(PG_FUNCTION_ARGS)
 {
-	const Accumulator *group = (Accumulator *) PG_GETARG_POINTER(ARGUMENT_STATE);
-	const double *medians = forecast_group(group);
-
-	if (!medians)
-		PG_RETURN_NULL();
-	return float_array(medians, group->options->rules.horizon);
+	return forecast_group(fcinfo, FLOAT8ARRAYOID);
 }

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -10,11 +11,14 @@
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "pg/read_ahead.h"
 
 PGDLLEXPORT Datum transformer_translate(PG_FUNCTION_ARGS);
 PGDLLEXPORT Datum transformer_complete(PG_FUNCTION_ARGS);
+PGDLLEXPORT Datum transformer_forecast_next(PG_FUNCTION_ARGS);
+PGDLLEXPORT Datum transformer_forecast_medians(PG_FUNCTION_ARGS);
 
 /* The function of no arguments, whose macro was renamed when it gained overloads. */
 #if PG_VERSION_NUM >= 170000
@@ -29,17 +33,56 @@ typedef struct CallSearch
 	List *calls;
 } CallSearch;
 
-const TextOperation *
-batched_operation(Oid function)
+/* Ours all have a support function, so few others are ever looked up. */
+static PGFunction
+code_of(Oid function)
 {
 	FmgrInfo info;
 
 	if (function < FirstNormalObjectId || !OidIsValid(get_func_support(function)))
 		return NULL;
 	fmgr_info(function, &info);
-	if (info.fn_addr == transformer_translate)
+	return info.fn_addr;
+}
+
+const TextOperation *
+batched_operation(Oid function)
+{
+	PGFunction code = code_of(function);
+
+	if (code == transformer_translate)
 		return &translation;
-	return info.fn_addr == transformer_complete ? &completion : NULL;
+	return code == transformer_complete ? &completion : NULL;
+}
+
+bool
+is_forecast(const Node *node)
+{
+	Oid function = IsA(node, Aggref)	   ? ((const Aggref *) node)->aggfnoid
+				   : IsA(node, WindowFunc) ? ((const WindowFunc *) node)->winfnoid
+										   : InvalidOid;
+
+	if (function < FirstNormalObjectId)
+		return false;
+
+	PGFunction code = code_of(
+		GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggfinalfn, ObjectIdGetDatum(function)));
+
+	return code == transformer_forecast_next || code == transformer_forecast_medians;
+}
+
+static bool
+find_forecast(Node *node, void *ready)
+{
+	if (!node || list_member(ready, node))
+		return false;
+	return is_forecast(node) || expression_tree_walker(node, find_forecast, ready);
+}
+
+bool
+forecasts_in(Node *expression, const List *ready)
+{
+	return find_forecast(expression, (void *) ready);
 }
 
 /* Whether evaluating the node always evaluates all that is directly inside it. */

@@ -44,6 +44,7 @@ static const Passing passings[] = {
 	PASSING(ProjectionPath),   PASSING(SortPath),		 PASSING(AggPath),
 	PASSING(LimitPath),		   PASSING(GatherPath),		 PASSING(GatherMergePath),
 	PASSING(SubqueryScanPath), PASSING(ModifyTablePath), PASSING(UpperUniquePath),
+	PASSING(WindowAggPath),
 };
 
 /* For the query during whose planning this library was loaded. */
@@ -88,7 +89,7 @@ can_buffer(List *columns)
 	foreach(cell, columns)
 		if (IsA(lfirst(cell), Var) && lfirst_node(Var, cell)->varno == ROWID_VAR)
 			return false;
-	return !contain_window_function((Node *) columns);
+	return true;
 }
 
 /* A path like `model`, and with its costs, that makes the calls for the rows of `input`. */
@@ -98,7 +99,7 @@ read_ahead_path(const Path *model, Path *input, List *calls, Demand demand)
 	static const CustomPathMethods methods = {.CustomName = "ReadAhead",
 											  .PlanCustomPath = make_plan};
 
-	if (calls == NIL || demand.kind == DEMAND_UNKNOWN || !can_buffer(input->pathtarget->exprs) ||
+	if (demand.kind == DEMAND_UNKNOWN || !can_buffer(input->pathtarget->exprs) ||
 		IsA(input, GroupResultPath) || IS_DUMMY_APPEND(input))
 		return NULL;
 
@@ -172,13 +173,47 @@ feed_aggregates(const AggPath *aggregation, Path *input, Demand demand)
 					  : calls_in_aggregates(
 							list_make2(aggregation->path.pathtarget->exprs, aggregation->qual),
 							input->pathtarget->exprs);
-	Path *scan = read_ahead_path(input, input, calls, demand);
+	Path *scan = calls ? read_ahead_path(input, input, calls, demand) : NULL;
 
 	if (!scan)
 		return input;
 	scan->pathtarget = copy_pathtarget(input->pathtarget);
 	add_new_columns_to_pathtarget(scan->pathtarget, calls);
 	return scan;
+}
+
+/* Whether it makes them for many rows, and returns all that it makes. */
+static bool
+makes_forecasts(const Path *path, const Path *input)
+{
+	const AggPath *aggregation = (const AggPath *) path;
+	Node *columns = (Node *) path->pathtarget->exprs;
+
+	if (IsA(path, AggPath) ? aggregation->aggstrategy == AGG_PLAIN || aggregation->qual
+						   : !IsA(path, WindowAggPath))
+		return false;
+	return forecasts_in(columns, input->pathtarget->exprs) && !contain_volatile_functions(columns);
+}
+
+/* The path returns its forecasts bare, and a scan on top computes whatever uses them. */
+static Path *
+batch_forecasts(Path *path, const Passing *passing, const Path *input, Demand demand)
+{
+	const int parts = PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_WINDOWFUNCS | PVC_INCLUDE_PLACEHOLDERS;
+	Path *bare = copy_path(path, passing->size);
+	ListCell *cell;
+
+	bare->pathtarget = create_empty_pathtarget();
+	foreach(cell, path->pathtarget->exprs)
+		add_new_columns_to_pathtarget(bare->pathtarget,
+									  forecasts_in(lfirst(cell), input->pathtarget->exprs)
+										  ? pull_var_clause(lfirst(cell), parts)
+										  : list_make1(lfirst(cell)));
+	bare->pathtarget->width = path->pathtarget->width;
+
+	Path *scan = read_ahead_path(path, bare, NIL, demand);
+
+	return scan ? scan : path;
 }
 
 /* Paths share their inputs, so one that changes is copied. Any other is returned as it is. */
@@ -195,17 +230,20 @@ batch_through(PlannerInfo *root, Path *path, const Passing *passing, Demand dema
 	if (IsA(path, ProjectionPath))
 	{
 		List *calls = calls_in(path->pathtarget->exprs, input->pathtarget->exprs);
-		Path *scan = read_ahead_path(path, input, calls, demand);
+		Path *scan = calls ? read_ahead_path(path, input, calls, demand) : NULL;
 
 		if (scan)
 			return scan;
 	}
 	if (IsA(path, AggPath))
 		input = feed_aggregates((AggPath *) path, input, below);
-	if (input == original)
-		return path;
-	path = copy_path(path, passing->size);
-	*(Path **) ((char *) path + passing->input) = input;
+	if (input != original)
+	{
+		path = copy_path(path, passing->size);
+		*(Path **) ((char *) path + passing->input) = input;
+	}
+	if (makes_forecasts(path, input))
+		return batch_forecasts(path, passing, input, demand);
 	return path;
 }
 
@@ -334,9 +372,10 @@ transformer_read_ahead_support(PG_FUNCTION_ARGS)
 void
 read_ahead_start(void)
 {
-	DefineCustomBoolVariable("transformer.read_ahead",
-							 "Batches plain calls of translate_text and complete across rows.",
-							 NULL, &enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"transformer.read_ahead",
+		"Batches translate_text, complete and the aggregate forecast across rows.", NULL, &enabled,
+		true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	next_planner = planner_hook ? planner_hook : standard_planner;
 	planner_hook = plan_noting_options;
 	next_upper_paths_hook = create_upper_paths_hook;

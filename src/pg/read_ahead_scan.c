@@ -7,6 +7,7 @@
 #include "executor/executor.h"
 #include "lib/ilist.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
@@ -33,6 +34,7 @@ typedef struct ReadAheadScan
 	BatchedCall *calls;
 	int call_count;
 	int input_width;
+	Tickets *tickets; /* or NULL */
 
 	/* Each row is the input's columns and then the calls' results. */
 	MemoryContext memory;
@@ -72,6 +74,24 @@ prepare_call(ReadAheadScan *scan, Oid function, List *arguments)
 						 ExecInitExprList(arguments, state)};
 }
 
+/*
+ * EXPLAIN can only name a window function where it is computed, and the planner needed the whole
+ * expression here. Now that it is done, a reference to the input's column says the same.
+ */
+static void
+refer_to_window_functions(List *columns, int input_width)
+{
+	for (int i = 0; i < input_width; i++)
+	{
+		TargetEntry *column = list_nth(columns, i);
+		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(column));
+
+		if (contain_window_function((Node *) column->expr))
+			column->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, column);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
 static void
 begin_scan(CustomScanState *node, EState *estate, int flags)
 {
@@ -89,6 +109,8 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		scan->calls[i] = prepare_call(scan, castNode(FuncExpr, column->expr)->funcid,
 									  list_nth(plan->custom_exprs, i));
 	}
+	refer_to_window_functions(plan->custom_scan_tlist, scan->input_width);
+	scan->tickets = tickets_from(outerPlan(plan));
 	scan->memory = batch_context(estate->es_query_cxt);
 	scan->follows_client = list_nth_int(plan->custom_private, READ_AHEAD_FOLLOWS_CLIENT);
 	scan->most_rows = list_nth_int(plan->custom_private, READ_AHEAD_MOST_ROWS);
@@ -96,6 +118,21 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	scan->unlink = (MemoryContextCallback){.func = unlink_scan, .arg = scan};
 	MemoryContextRegisterResetCallback(estate->es_query_cxt, &scan->unlink);
 	dlist_push_head(&live_scans, &scan->link);
+}
+
+Tickets *
+tickets_for(const PlanState *input)
+{
+	dlist_iter each;
+
+	dlist_foreach(each, &live_scans)
+	{
+		ReadAheadScan *scan = dlist_container(ReadAheadScan, link, each.cur);
+
+		if (outerPlanState(scan) == input)
+			return scan->tickets;
+	}
+	return NULL;
 }
 
 /* How many more rows are sure to be asked for. */
@@ -213,7 +250,10 @@ read_batch(ReadAheadScan *scan)
 
 	forget_rows(scan);
 	scan->rows = MemoryContextAlloc(scan->memory, wanted * sizeof(NullableDatum *));
-	while (!scan->input_ended && scan->row_count < wanted && bytes < MAX_BUFFERED_BYTES)
+	if (scan->tickets)
+		open_tickets(scan->tickets, scan->memory);
+	while (!scan->input_ended && scan->row_count < wanted &&
+		   bytes + (scan->tickets ? ticket_bytes(scan->tickets) : 0) < MAX_BUFFERED_BYTES)
 	{
 		TupleTableSlot *slot = ExecProcNode(outerPlanState(scan));
 
@@ -221,6 +261,8 @@ read_batch(ReadAheadScan *scan)
 		if (!scan->input_ended)
 			bytes += keep_row(scan, slot);
 	}
+	if (scan->tickets)
+		redeem_tickets(scan->tickets, scan->rows, scan->row_count);
 	scan->rows_read += scan->row_count;
 	scan->batches += scan->row_count > 0;
 	for (int call = 0; call < scan->call_count && scan->row_count > 0; call++)
