@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import psycopg
 import torch
 from torch import Tensor
 
@@ -54,28 +55,34 @@ def peers(model: Vanilla, windows: Tensor) -> dict[str, Callable[[], Tensor]]:
     }
 
 
+def trained(connection: psycopg.Connection, table: str) -> Vanilla:
+    """Trains bench_classic briefly, since errors mean nothing for random weights, and exports it."""
+    connection.execute(
+        "SELECT transformer.train('bench_classic', %s, horizon => 3, base => 'vanilla',"
+        """ config => '{"max_steps": 25, "batch_size": 32}', replace => true)""",
+        [table],
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o777)
+        connection.execute("SELECT transformer.export_model('bench_classic', %s)", [folder])
+        return Vanilla.load(Path(folder))
+
+
 def main() -> None:
     options = race.options(__doc__).parse_args()
     count = 512 if options.full else 128
     with gzip.open(race.data_file(options.data, "sp500_daily.csv.gz"), "rt") as file:
-        rows = [(row["ts"], float(row["value"])) for row in csv.DictReader(file)][
-            -count - CONTEXT :
-        ]
+        rows = [(row["ts"], float(row["value"])) for row in csv.DictReader(file)]
+    earlier, rows = rows[-5000 : -count - CONTEXT], rows[-count - CONTEXT :]
     closes = torch.tensor([close for _, close in rows], dtype=torch.float64)
     windows, actuals = closes[:-1].unfold(0, CONTEXT, 1), closes[CONTEXT:]
-    torch.manual_seed(0)
-    model = Vanilla(FULL_SIZE).eval()
 
     race.heading(f"The classic model over {count} windows of the S&P 500, next value")
-    with race.connect() as connection, tempfile.TemporaryDirectory() as folder:
-        model.save(Path(folder))
-        files = list(Path(folder).iterdir())
-        connection.execute(
-            "SELECT transformer.load_model('bench_classic', %s::text[], %b, replace => true)",
-            [[file.name for file in files], [file.read_bytes() for file in files]],
-        )
-        connection.execute("CREATE TEMP TABLE bench_prices (day date, close float8)")
-        race.copy_rows(connection, "bench_prices", rows[:-1])
+    with race.connect() as connection:
+        for table, content in (("bench_earlier", earlier), ("bench_prices", rows[:-1])):
+            connection.execute(f"CREATE TEMP TABLE {table} (day date, close float8)")
+            race.copy_rows(connection, table, content)
+        model = trained(connection, "bench_earlier")
 
         def ours() -> Tensor:
             return torch.tensor([row[0][0] for row in connection.execute(SQL)], dtype=torch.float64)
@@ -87,7 +94,7 @@ def main() -> None:
         race.report("error over float32's", losses["ours"], at_most=WORST_LOSS, detail=detail)
         fair = {n: w for n, w in contestants.items() if n == "ours" or losses[n] <= WORST_LOSS}
         for threads in race.each_thread_count(connection):
-            seconds = race.race(fair, race.ROUNDS if options.full else 3)
+            seconds = race.race(fair)
             each = {name: taken / count for name, taken in seconds.items()}
             floats = {name: taken for name, taken in each.items() if "int8" not in name}
             race.report_speedup(f"a window, {threads} thread(s)", each, at_least=2)

@@ -60,7 +60,7 @@ def m2m100(folder: Path, recipe: Any) -> tuple[Any, dict[str, Any]]:
     size = len(json.loads((folder / "vocab.json").read_text())) + 108
     config = transformers.M2M100Config(vocab_size=size, d_model=1024, **both_sides(12, 16, 4096))
     settings = {"decoder_start_token_id": 2, "eos_token_id": 2, "pad_token_id": 1}
-    settings_too = {"suppress_tokens": [1], "early_stopping": True}
+    settings_too = {"suppress_tokens": [1], "num_beams": 5, "early_stopping": True}
     return transformers.M2M100ForConditionalGeneration(config), settings | settings_too
 
 

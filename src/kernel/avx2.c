@@ -8,6 +8,7 @@
 #define LANES 8
 #define TILE_PANELS 1
 #define INT8_OFFSET 128
+#define load_masked(from, mask) _mm256_maskload_ps(from, (__m256i) (mask))
 
 /*
  * The first pairs of a block's 8-bit groups are summed in 16 bits, and likewise the second. Such a

@@ -6,6 +6,8 @@
 #else
 #include <immintrin.h>
 #define KERNELS avx512_kernels
+#define load_masked(from, mask)                                                                    \
+	_mm512_maskz_loadu_ps(_mm512_test_epi32_mask((__m512i) (mask), (__m512i) (mask)), from)
 #endif
 
 #define KERNELS_NAME "avx512"

@@ -23,6 +23,7 @@ const Kernels KERNELS = {
 	.normalize = normalize_row,
 	.softmax = softmax,
 	.dot = dot,
+	.dots = dots,
 	.maximum = maximum,
 	.sum_exponentials = sum_exponentials,
 	.to_bfloat16 = to_bfloat16,

@@ -118,6 +118,10 @@ typedef struct Kernels
 	void (*softmax)(float *x, int count, float scale);
 
 	float (*dot)(const float *a, const float *b, int count);
+	/* out[i] = a . others[i] */
+	void (*dots)(const float *a, const float *const *others, int other_count, int count,
+				 float *out);
+
 	float (*maximum)(const float *x, int count);
 
 	/* The sum of exp(x - shift). */

@@ -21,9 +21,7 @@ typedef struct Extent
 INLINE Floats
 signs_of(uint16_t bits)
 {
-	static const int32_t lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-
-	return __builtin_convertvector(1 - 2 * ((bits + (Ints){0}) >> (Ints) load(lanes) & 1), Floats);
+	return __builtin_convertvector(1 - 2 * ((bits + (Ints){0}) >> lane_numbers() & 1), Floats);
 }
 
 /* A Walsh-Hadamard transform. The signs keep a constant offset from piling up in one output. */

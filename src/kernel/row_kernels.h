@@ -35,6 +35,39 @@ dot(const float *a, const float *b, int count)
 	return sum_of_products(a, b, count, 0);
 }
 
+/* Four at a time, the last repeated, which reads `a` a quarter as often. */
+static void
+dots(const float *a, const float *const *others, int other_count, int count, float *out)
+{
+	for (int first = 0; first < other_count; first += 4)
+	{
+		Floats sums[4][2] = {0};
+		const float *b[4];
+		int i = 0;
+
+		UNROLLED for (int k = 0; k < 4; k++) b[k] = others[LESSER(first + k, other_count - 1)];
+		for (; i + 2 * LANES <= count; i += 2 * LANES)
+		{
+			UNROLLED for (int k = 0; k < 4; k++)
+			{
+				sums[k][0] += load(a + i) * load(b[k] + i);
+				sums[k][1] += load(a + i + LANES) * load(b[k] + i + LANES);
+			}
+		}
+		for (; i < count; i += LANES)
+		{
+			UNROLLED for (int k = 0; k < 4; k++)
+			{
+				sums[k][0] += load_some(a + i, count - i, 0) * load_some(b[k] + i, count - i, 0);
+			}
+		}
+		UNROLLED for (int k = 0; k < 4; k++)
+		{
+			out[LESSER(first + k, other_count - 1)] = sum_of_lanes(sums[k][0] + sums[k][1]);
+		}
+	}
+}
+
 static void
 normalize_row(const float *x, int count, bool centred, float epsilon, const float *gain,
 			  const float *bias, float *out)

@@ -1,6 +1,7 @@
 /*
  * Vectors of LANES floats or integers. An instruction set's file defines LANES and TILE_PANELS,
  * includes this, defines the four functions declared here, and then includes kernel_table.h.
+ * If it can read just the lanes of a mask, with zeros in the others, it defines load_masked.
  */
 #ifndef KERNEL_VECTOR_H
 #define KERNEL_VECTOR_H
@@ -57,17 +58,32 @@ store(float *to, Floats vector)
 	memcpy(to, &vector, sizeof vector);
 }
 
+/* Each lane's number. */
+INLINE Ints
+lane_numbers(void)
+{
+	static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+	return (Ints) load(numbers);
+}
+
 /* The first `count` lanes, if there are fewer than LANES; the rest are `filler`. */
 INLINE Floats
 load_some(const float *from, int count, float filler)
 {
-	float lanes[LANES];
-
 	if (__builtin_expect(count >= LANES, true))
 		return load(from);
+#ifdef load_masked
+	Ints wanted = lane_numbers() < count;
+
+	return (Floats) ((Ints) load_masked(from, wanted) | ((Ints) splat(filler) & ~wanted));
+#else
+	float lanes[LANES];
+
 	for (int i = 0; i < LANES; i++)
 		lanes[i] = i < count ? from[i] : filler;
 	return load(lanes);
+#endif
 }
 
 INLINE void

@@ -72,17 +72,20 @@ fit_weights(Fit *fit, int first, Arena *arena)
 {
 	int count = fit->term_count, points = fit->length - first;
 	Term *terms = fit->terms;
-	const float *columns[MAX_TERMS], *target = fit->modelled + first;
+	const float *target = fit->modelled + first;
+	const float *columns[1 + MAX_TERMS] = {target};
+	float products[1 + MAX_TERMS];
 	double gram[MAX_TERMS * MAX_TERMS], moments[MAX_TERMS], pulled[MAX_TERMS];
 	double ridge[MAX_TERMS], weights[MAX_TERMS];
 	double squares = sum_of_products(target, target, points), left = squares;
 
 	for (int i = 0; i < count; i++)
 	{
-		columns[i] = term_column(fit, &terms[i], first, points, NEW(arena, float, points));
-		moments[i] = sum_of_products(columns[i], target, points);
+		columns[1 + i] = term_column(fit, &terms[i], first, points, NEW(arena, float, points));
+		kernels->dots(columns[1 + i], columns, 2 + i, points, products);
+		moments[i] = products[0];
 		for (int j = 0; j <= i; j++)
-			gram[i * count + j] = sum_of_products(columns[i], columns[j], points);
+			gram[i * count + j] = products[1 + j];
 		ridge[i] = 1e-6 * gram[i * count + i];
 	}
 

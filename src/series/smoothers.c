@@ -70,8 +70,10 @@ rates_after(int points, Speeds settled)
 	return rates;
 }
 
-static inline void
-observe(Bank *bank, const Seasons *seasons, const Rates *rates, int t, float value, float weight)
+/* `weight` is that of the errors, or NULL if they do not count. */
+static inline __attribute__((always_inline)) void
+observe(Bank *bank, const Seasons *seasons, const Rates *rates, int t, float value,
+		const float *weight)
 {
 	Speeds seen = seasons->despiked[t] + follows_spikes * (value - seasons->despiked[t]);
 
@@ -84,7 +86,8 @@ observe(Bank *bank, const Seasons *seasons, const Rates *rates, int t, float val
 		float trust = 1 / GREATER(gain, 0.35f);
 		Speeds expected = bank->level[kind] * gain + offset;
 
-		bank->errors[kind] += weight * magnitude(value - expected);
+		if (weight)
+			bank->errors[kind] += *weight * magnitude(value - expected);
 		bank->level[kind] += rates->level * trust * (seen - expected);
 		if (kind < TRENDED_SEASONS)
 		{
@@ -92,7 +95,8 @@ observe(Bank *bank, const Seasons *seasons, const Rates *rates, int t, float val
 			Speeds trend = bank->trend[group] * rates->damping, level = bank->level[group] + trend;
 			Speeds miss = (value - offset) - level * gain;
 
-			bank->errors[group] += weight * magnitude(miss);
+			if (weight)
+				bank->errors[group] += *weight * magnitude(miss);
 			bank->level[group] = level + rates->trended_level * trust * miss;
 			bank->trend[group] = trend + rates->trend * trust * miss;
 		}
@@ -137,8 +141,11 @@ smoothers_run(const Standard *standard, const Seasons *seasons, const SmootherPl
 		{
 			if (t < 16 || (t <= WARM_UP && t % 4 == 0) || t % 64 == 0)
 				rates = rates_after(t, settled);
-			observe(&bank, seasons, &rates, t, standard->values[t],
-					t >= first_scored ? plan->weights[t - first_scored] : 0);
+			if (t < first_scored)
+				observe(&bank, seasons, &rates, t, standard->values[t], NULL);
+			else
+				observe(&bank, seasons, &rates, t, standard->values[t],
+						&plan->weights[t - first_scored]);
 
 			/* A trend that decays for long would reach the slow, subnormal numbers. */
 			for (int group = SEASON_KINDS; t % 64 == 0 && group < SMOOTHER_GROUPS; group++)

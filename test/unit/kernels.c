@@ -342,6 +342,30 @@ softmax_error(int count)
 	return worst;
 }
 
+/* Row i is i + 1 times x. Nothing is written past the last. */
+static double
+dots_error(int count, int others)
+{
+	const float *x = random_floats(count, 1), *rows[5];
+	float products[6] = {0};
+	double square = 0, worst = 0;
+
+	for (int i = 0; i < count; i++)
+		square += (double) x[i] * x[i];
+	for (int row = 0; row < others; row++)
+	{
+		float *multiple = NEW(arena, float, count);
+
+		for (int i = 0; i < count; i++)
+			multiple[i] = x[i] * (float) (row + 1);
+		rows[row] = multiple;
+	}
+	kernels->dots(x, rows, others, count, products);
+	for (int row = 0; row <= others; row++)
+		worst = worse(worst, products[row] / square / (row + 1), row < others);
+	return worst;
+}
+
 static double
 activation_error(int count, Activation activation)
 {
@@ -366,7 +390,7 @@ test_rows(void)
 		narrow_keys = fmax(narrow_keys, key_rows_error(sizes[i], true));
 		norms =
 			fmax(norms, fmax(normalize_error(sizes[i], false), normalize_error(sizes[i], true)));
-		sums = fmax(sums, softmax_error(sizes[i]));
+		sums = fmax(sums, fmax(softmax_error(sizes[i]), dots_error(sizes[i], i % 5 + 1)));
 		for (Activation kind = ACTIVATION_NONE; kind <= ACTIVATION_SILU; kind++)
 			activations = fmax(activations, activation_error(sizes[i], kind));
 	}
