@@ -12,7 +12,8 @@ ROWS = 500
 ADD_DAYS = """INSERT INTO job_bench.sales
     SELECT s, date '2023-01-01' + d,
            50 + s %% 7 + 9 * sin(2 * pi() * d / 7) + sin(d::float8 * d + s)
-    FROM generate_series(%s::int, %s::int) d, generate_series(1, %s::int, %s::int) s ORDER BY d"""
+    FROM (SELECT d, generate_series(1, %(series)s::int, %(every)s::int) AS s
+          FROM generate_series(%(first)s::int, %(last)s::int) d) days"""
 
 
 def seconds_of_run(connection: psycopg.Connection, expected_series: int) -> float:
@@ -27,7 +28,7 @@ def compare(connection: psycopg.Connection, series: int) -> None:
     connection.execute("CREATE SCHEMA job_bench")
     connection.execute("CREATE UNLOGGED TABLE job_bench.sales (item int, day date, sold float8)")
     # Day by day, as a stream leaves them: each series' rows lie on different pages.
-    connection.execute(ADD_DAYS, [1, ROWS, series, 1])
+    connection.execute(ADD_DAYS, {"first": 1, "last": ROWS, "series": series, "every": 1})
     connection.execute("CREATE INDEX ON job_bench.sales (item, day)")
     connection.execute("VACUUM ANALYZE job_bench.sales")
     connection.execute(
@@ -40,7 +41,9 @@ def compare(connection: psycopg.Connection, series: int) -> None:
         full = seconds_of_run(connection, series)
         partial = []
         for day in itertools.islice(days, race.ROUNDS):
-            connection.execute(ADD_DAYS, [day, day, series, 100])
+            connection.execute(
+                ADD_DAYS, {"first": day, "last": day, "series": series, "every": 100}
+            )
             partial.append(seconds_of_run(connection, series // 100))
         median = statistics.median(partial)
         race.report(

@@ -10,7 +10,7 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(init_node start_node sql sql_error create_prices fixture load_fixture wait_until);
+our @EXPORT = qw(init_node start_node sql sql_error create_prices fixture load_fixture wait_until has_pg_cron);
 
 # PostgreSQL 15's modules write the reason for dying only to a log, which goes with the server.
 $SIG{__DIE__} //= sub { diag "died: $_[0]" unless $^S // 1 };
@@ -95,6 +95,13 @@ sub load_fixture
 
 	sql($node, "SELECT transformer.load_model('$name', '$path', replace => true)", $database);
 	return;
+}
+
+sub has_pg_cron
+{
+	my ($libraries) = run_command([ 'pg_config', '--pkglibdir' ]);
+
+	return -e "$libraries/pg_cron.so";
 }
 
 # Returns once a query gives true.

@@ -2,8 +2,7 @@
 use TransformerTest;
 use Test::More;
 
-chomp(my $libraries = `pg_config --pkglibdir`);
-plan skip_all => 'pg_cron is not installed for this server' unless -e "$libraries/pg_cron.so";
+plan skip_all => 'pg_cron is not installed for this server' unless has_pg_cron();
 
 my $node = start_node('cron',
 	conf => "shared_preload_libraries = pg_cron\ncron.use_background_workers = on");

@@ -22,6 +22,6 @@ sql($node, <<~'SQL');
 	SQL
 like(sql_error($node, "SELECT format('%s', 'x'::text)"), qr/trapped/, 'the look-alikes win in plain SQL');
 is(sql_error($node, 'CREATE EXTENSION transformer'), '', 'but not in the install script');
-is(sql_error($node, "CREATE ROLE alice; SELECT transformer.grant_management('alice')"), '', 'or in a grant');
+is(sql_error($node, "CREATE ROLE analyst; SELECT transformer.grant_management('analyst')"), '', 'or in a grant');
 
 done_testing();

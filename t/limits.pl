@@ -1,6 +1,7 @@
 # Past each limit of docs/operations.md, a server with little memory refuses with class 22, 54 or 0A.
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes qw(time);
 use TransformerTest;
 use Workload;
 
@@ -101,13 +102,22 @@ my @refusals = (
 	[ config_with('"n_positions": 1048577'), 1048576 ],
 	[ config_with('"n_embd": 16384, "n_head": 128, "n_layer": 256, "vocab_size": 1048576'), 'shape' ]);
 
+my %seconds;
+
 for (@refusals)
 {
 	my ($call, $limit) = @$_;
+	my $start = time;
 	my $error = sql_error($node, "SELECT $call");
+
+	$seconds{ $call =~ s/\s+/ /gr } = time - $start;
 
 	like($error =~ s/(?<=\d),(?=\d{3})//gr, qr/ERROR:  (22|54|0A)\w+: .*\b($limit)/s, substr($call =~ s/\s+/ /gr, 0, 110));
 }
+# Reported for docs/performance.md, but not judged: a busy machine must not fail a test.
+my ($slowest) = sort { $seconds{$b} <=> $seconds{$a} } keys %seconds;
+
+diag sprintf 'the slowest of %d refusals took %.2f s: %.160s', scalar @refusals, $seconds{$slowest}, $slowest;
 is(sql($node, 'SELECT count(*) FROM transformer.models'), 4, 'nothing was stored');
 
 is(sql($node, "SELECT count(forecast) FROM forecast($prices, horizon => 10000)"), 40000, 'the longest horizon works');
