@@ -100,12 +100,14 @@ BEGIN
             AND attnotnull);
 
     -- OFFSET 0 keeps the planner, which cannot know how few have changed, to the index.
+    -- The unknown limit makes it walk that index, where a bitmap would save nothing: a stream leaves
+    -- each row of a series on another page.
     RETURN format(
         'SELECT changed_rows.*
         FROM (SELECT * FROM (%1$s) latest
               WHERE NOT EXISTS (SELECT FROM %2$s made WHERE made.origin = latest.%3$I AND %4$s)
               OFFSET 0) changed,
-            LATERAL (%5$s WHERE %6$s OFFSET 0) changed_rows
+            LATERAL (%5$s WHERE %6$s ORDER BY %3$I LIMIT (SELECT NULL::int)) changed_rows
         UNION ALL %5$s WHERE %7$s',
         latest_times, job.target, job.time_col,
         transformer.column_list(job.id_cols, 'made.%1$I OPERATOR(pg_catalog.=) latest.%1$I', ' AND '),

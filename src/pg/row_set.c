@@ -270,6 +270,13 @@ commit_row(RowSet **holder, const RowFormat *format)
 }
 
 void
+prefetch_row_set(RowSet *set, const RowFormat *format)
+{
+	__builtin_prefetch(nth_row(set, format, set->count) - 1);
+	__builtin_prefetch(nth_row(set, format, set->count + 1) - 1);
+}
+
+void
 add_timeless_row(RowSet *set)
 {
 	set->rows_read++;

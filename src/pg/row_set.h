@@ -30,6 +30,9 @@ RowSet *new_row_set(const RowFormat *format);
 bool add_row(RowSet **set, const RowFormat *format, int64 time, const double *values);
 void add_timeless_row(RowSet *set);
 
+/* Says that a row is about to be added. */
+void prefetch_row_set(RowSet *set, const RowFormat *format);
+
 /* The set as a bytea, in place; and the merging of such a bytea into another set. */
 Datum row_set_bytes(RowSet *set, const RowFormat *format);
 void merge_row_set(RowSet **set, const RowFormat *format, Datum bytes);

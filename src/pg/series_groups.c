@@ -37,9 +37,15 @@ typedef struct SeriesGroup
 {
 	Ids ids;
 	RowSet *rows;
+	struct SeriesGroup *next; /* the other series whose row came after this one's, the last time */
+} SeriesGroup;
+
+typedef struct Entry
+{
+	SeriesGroup *group;
 	uint32 hash;
 	char status;
-} SeriesGroup;
+} Entry;
 
 typedef struct IdType
 {
@@ -55,7 +61,8 @@ struct SeriesGroups
 
 	MemoryContext table_memory;
 	struct groups_hash *table;
-	SeriesGroup *latest; /* rows often come series by series */
+	MemoryContext group_memory; /* within it, so that groups lie in the order that they came in */
+	SeriesGroup *latest;
 
 	/*
 	 * Its tuples are the ids, the number of the round, and the row set: as bytes, or as a pointer
@@ -73,7 +80,6 @@ struct SeriesGroups
 static inline bool
 same_image(const SeriesGroups *groups, Ids one, Ids other)
 {
-	/* This spares a cache miss on each row. */
 	if (one.whole || other.whole)
 		return one.whole == other.whole;
 	for (int i = 0; i < groups->id_count; i++)
@@ -102,13 +108,13 @@ hash_image(const SeriesGroups *groups, Ids ids)
 }
 
 #define SH_PREFIX groups
-#define SH_ELEMENT_TYPE SeriesGroup
-#define SH_KEY_TYPE Ids
-#define SH_KEY ids
-#define SH_HASH_KEY(table, key) hash_image((table)->private_data, key)
-#define SH_EQUAL(table, a, b) same_image((table)->private_data, a, b)
+#define SH_ELEMENT_TYPE Entry
+#define SH_KEY_TYPE SeriesGroup *
+#define SH_KEY group
+#define SH_HASH_KEY(table, key) hash_image((table)->private_data, (key)->ids)
+#define SH_EQUAL(table, a, b) same_image((table)->private_data, (a)->ids, (b)->ids)
 #define SH_STORE_HASH
-#define SH_GET_HASH(table, group) ((group)->hash)
+#define SH_GET_HASH(table, entry) ((entry)->hash)
 #define SH_SCOPE static inline pg_attribute_unused()
 #define SH_DECLARE
 #define SH_DEFINE
@@ -148,6 +154,15 @@ begin_sort(SeriesGroups *groups, TupleDesc ids)
 	groups->output = MakeSingleTupleTableSlot(tuples, &TTSOpsMinimalTuple);
 }
 
+static void
+start_table(SeriesGroups *groups)
+{
+	groups->table = groups_create(groups->table_memory, 16, groups);
+	groups->group_memory = AllocSetContextCreate(groups->table_memory, "series ids", 0,
+												 GROUP_BLOCK_SIZE, 8 * GROUP_BLOCK_SIZE);
+	groups->latest = NULL;
+}
+
 SeriesGroups *
 begin_groups(TupleDesc ids, const RowFormat *format)
 {
@@ -158,7 +173,7 @@ begin_groups(TupleDesc ids, const RowFormat *format)
 	groups->types = palloc(ids->natts * sizeof(IdType));
 	groups->table_memory = AllocSetContextCreate(CurrentMemoryContext, "series rows", 0,
 												 GROUP_BLOCK_SIZE, GROUP_BLOCK_SIZE);
-	groups->table = groups_create(groups->table_memory, 16, groups);
+	start_table(groups);
 	begin_sort(groups, ids);
 	return groups;
 }
@@ -188,8 +203,9 @@ sort_groups(SeriesGroups *groups, bool as_bytes)
 	groups_iterator iterator;
 
 	groups_start_iterate(groups->table, &iterator);
-	for (SeriesGroup *group; (group = groups_iterate(groups->table, &iterator));)
+	for (const Entry *entry; (entry = groups_iterate(groups->table, &iterator));)
 	{
+		const SeriesGroup *group = entry->group;
 		CHECK_FOR_INTERRUPTS();
 		ExecClearTuple(slot);
 		memcpy(slot->tts_values, group->ids.values, count * sizeof(Datum));
@@ -208,13 +224,12 @@ sort_groups(SeriesGroups *groups, bool as_bytes)
 void
 limit_group_memory(SeriesGroups *groups)
 {
-	if (MemoryContextMemAllocated(groups->table_memory, false) <= (size_t) settings.work_mem * 512)
+	if (MemoryContextMemAllocated(groups->table_memory, true) <= (size_t) settings.work_mem * 512)
 		return;
 	sort_groups(groups, true);
 	groups->round++;
 	MemoryContextReset(groups->table_memory);
-	groups->table = groups_create(groups->table_memory, 16, groups);
-	groups->latest = NULL;
+	start_table(groups);
 }
 
 static SeriesGroup *
@@ -222,35 +237,57 @@ add_group(SeriesGroups *groups, Ids ids, uint32 hash)
 {
 	limit_group_memory(groups);
 
-	MemoryContext caller = MemoryContextSwitchTo(groups->table_memory);
-	Datum *values = palloc(groups->id_count * (sizeof(Datum) + sizeof(bool)));
+	MemoryContext caller = MemoryContextSwitchTo(groups->group_memory);
+	SeriesGroup *group =
+		palloc(sizeof(SeriesGroup) + groups->id_count * (sizeof(Datum) + sizeof(bool)));
+	Datum *values = (Datum *) (group + 1);
 	bool *nulls = (bool *) (values + groups->id_count);
 	bool found;
 
 	copy_ids(groups, ids, values, nulls);
-
-	SeriesGroup *group =
-		groups_insert_hash(groups->table, (Ids){values, nulls, ids.whole}, hash, &found);
-
-	group->rows = new_row_set(groups->format);
+	MemoryContextSwitchTo(groups->table_memory);
+	*group = (SeriesGroup){{values, nulls, ids.whole}, new_row_set(groups->format), group};
+	groups_insert_hash(groups->table, group, hash, &found);
 	MemoryContextSwitchTo(caller);
 	return group;
 }
 
+static SeriesGroup *
+look_up(SeriesGroups *groups, Ids ids)
+{
+	uint32 hash = hash_image(groups, ids);
+	const Entry *entry = groups_lookup_hash(groups->table, &(SeriesGroup){.ids = ids}, hash);
+
+	return entry ? entry->group : add_group(groups, ids, hash);
+}
+
+/*
+ * Rows mostly come series by series, or time by time with the series in the same order. So the
+ * next row's series can be guessed, and fetched ahead, which spares the table's cache misses.
+ */
 RowSet **
 find_group(SeriesGroups *groups, const Datum *values, const bool *nulls)
 {
 	Ids ids = {values, nulls,
 			   groups->id_count == 1 && groups->types[0].by_value && !nulls[0] ? values[0] : 0};
+	SeriesGroup *group = groups->latest;
 
-	if (!groups->latest || !same_image(groups, groups->latest->ids, ids))
+	if (group && same_image(groups, group->ids, ids))
+		return &group->rows;
+	if (group && same_image(groups, group->next->ids, ids))
 	{
-		uint32 hash = hash_image(groups, ids);
-		SeriesGroup *group = groups_lookup_hash(groups->table, ids, hash);
-
-		groups->latest = group ? group : add_group(groups, ids, hash);
+		group = group->next;
+		prefetch_row_set(group->next->next->rows, groups->format);
+		__builtin_prefetch(group->next->next->next->next->rows);
 	}
-	return &groups->latest->rows;
+	else
+	{
+		group = look_up(groups, ids);
+		if (groups->latest)
+			groups->latest->next = group;
+	}
+	groups->latest = group;
+	return &group->rows;
 }
 
 static void
