@@ -62,9 +62,13 @@ store(float *to, Floats vector)
 INLINE Ints
 lane_numbers(void)
 {
-	static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+	static const union
+	{
+		int32_t all[WIDEST_VECTOR];
+		Ints first;
+	} numbers = {{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
 
-	return (Ints) load(numbers);
+	return numbers.first;
 }
 
 /* The first `count` lanes, if there are fewer than LANES; the rest are `filler`. */
