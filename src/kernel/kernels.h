@@ -23,7 +23,8 @@ typedef enum Side
 /*
  * A rounded row is a run of 32-bit words, in blocks. A block starts with the float value of one
  * unit, which is not finite if any of its inputs is not. On the left, the value at which sums start
- * comes next. The rest are groups: four 8-bit inputs each, or two of 16 bits.
+ * comes next. The rest are groups: four 8-bit inputs each, or two of 16 bits. Four vectors
+ * of inputs make a vector of 8-bit groups, lane by lane.
  */
 typedef struct Blocking
 {
@@ -41,6 +42,19 @@ rounded_words(Blocking blocking, Side side)
 {
 	return blocking.groups + CEIL_DIV(blocking.groups, blocking.block_groups) * HEAD_WORDS(side);
 }
+
+Blocking matrix_blocking(MatrixFormat format, int inputs);
+
+typedef struct Rounding
+{
+	const float *x; /* [rows, count] */
+	size_t stride;
+	int rows;
+	int count;
+	Blocking blocking;
+	Side side;
+	int32_t *out; /* [rows, words] */
+} Rounding;
 
 typedef struct PackedProduct
 {
@@ -90,9 +104,9 @@ typedef struct Kernels
 	/* out[ROUND_UP(count, ROTATION)] = an orthogonal map of x * factors (or of x). */
 	void (*rotate)(const float *x, const float *factors, int count, float *out);
 
-	/* Each writes a rounded row. One of 16 bits is a single block. */
-	void (*round_int8)(const float *rotated, Blocking blocking, Side side, int32_t *out);
-	void (*round_int16)(const float *x, int count, Blocking blocking, Side side, int32_t *out);
+	/* A row of 16 bits is a single block. */
+	void (*round_int8)(const Rounding *rounding);
+	void (*round_int16)(const Rounding *rounding);
 
 	void (*multiply_packed)(const PackedProduct *packed);
 

@@ -6,6 +6,7 @@
 #include "kernel/blas.h"
 #include "kernel/kernels.h"
 #include "kernel/pool.h"
+#include "kernel/training.h"
 
 /* A block of rounded rows stays in the second-level cache while the weights stream past. */
 #define ROW_BLOCK_BYTES (160 << 10)
@@ -20,11 +21,13 @@
 /* Multiply-adds between checks for a cancel. */
 #define CANCEL_INTERVAL (1 << 28)
 
-static Blocking
-blocking_of(MatrixFormat format, int inputs)
+Blocking
+matrix_blocking(MatrixFormat format, int inputs)
 {
 	int wide_groups = ROUND_UP(CEIL_DIV(inputs, 2), GROUP_STEP);
 
+	if (format == MATRIX_INT8_QUICK)
+		return (Blocking){ROUND_UP(CEIL_DIV(inputs, 4), kernels->lanes), STRIP_DEPTH / 4};
 	if (is_8_bit(format))
 		return (Blocking){ROUND_UP(inputs, ROTATION) / 4,
 						  kernels->int8_block_groups / 4 * (format == MATRIX_INT8_FINE ? 3 : 4)};
@@ -34,7 +37,7 @@ blocking_of(MatrixFormat format, int inputs)
 static size_t
 row_words(MatrixFormat format, int inputs, Side side)
 {
-	return rounded_words(blocking_of(format, inputs), side);
+	return rounded_words(matrix_blocking(format, inputs), side);
 }
 
 size_t
@@ -45,26 +48,35 @@ matrix_bytes(MatrixFormat format, int outputs, int inputs)
 	return ROUND_UP(outputs, PANEL) * row_words(format, inputs, SIDE_RIGHT) * sizeof(int32_t);
 }
 
-/* Returns [rows, words]. */
+/* Returns [rows, words]. It goes a few rows at a time, which stay in the first-level cache. */
 static int32_t *
 round_rows(const Matrix *matrix, const Product *product, Side side, Arena *scratch)
 {
-	Blocking blocking = blocking_of(matrix->format, matrix->inputs);
+	Blocking blocking = matrix_blocking(matrix->format, matrix->inputs);
 	size_t words = rounded_words(blocking, side);
 	int32_t *rounded = NEW(scratch, int32_t, product->rows * words);
-	float *rotated = NEW(scratch, float, ROUND_UP(matrix->inputs, ROTATION));
+	bool rotates = matrix->format == MATRIX_INT8 || matrix->format == MATRIX_INT8_FINE;
+	size_t padded = ROUND_UP(matrix->inputs, ROTATION);
+	float *rotated = rotates ? NEW(scratch, float, TILE_ROWS *padded) : NULL;
 
-	for (int row = 0; row < product->rows; row++)
+	for (int first = 0; first < product->rows; first += TILE_ROWS)
 	{
-		const float *x = product->x + row * product->x_stride;
+		Rounding job = {product->x + first * product->x_stride,
+						product->x_stride,
+						LESSER(TILE_ROWS, product->rows - first),
+						matrix->inputs,
+						blocking,
+						side,
+						rounded + first * words};
 
-		if (is_8_bit(matrix->format))
+		if (rotates)
 		{
-			kernels->rotate(x, matrix->balance, matrix->inputs, rotated);
-			kernels->round_int8(rotated, blocking, side, rounded + row * words);
+			for (int row = 0; row < job.rows; row++)
+				kernels->rotate(job.x + row * job.stride, matrix->balance, job.count,
+								rotated + row * padded);
+			job = (Rounding){rotated, padded, job.rows, (int) padded, blocking, side, job.out};
 		}
-		else
-			kernels->round_int16(x, matrix->inputs, blocking, side, rounded + row * words);
+		(is_8_bit(matrix->format) ? kernels->round_int8 : kernels->round_int16)(&job);
 	}
 	return rounded;
 }
@@ -133,7 +145,7 @@ matrix_apply(const Matrix *matrix, const Product *product, const int32_t *rounde
 	else
 		kernels->multiply_packed(&(PackedProduct){
 			.format = matrix->format,
-			.blocking = blocking_of(matrix->format, matrix->inputs),
+			.blocking = matrix_blocking(matrix->format, matrix->inputs),
 			.outputs = count,
 			.panels = (const int32_t *) matrix->data +
 					  first * row_words(matrix->format, matrix->inputs, SIDE_RIGHT),
@@ -145,7 +157,7 @@ matrix_apply(const Matrix *matrix, const Product *product, const int32_t *rounde
 Division
 matrix_divide(const Matrix *matrix, int rows, int output_step, int threads)
 {
-	int row_bytes = 4 * blocking_of(matrix->format, matrix->inputs).groups;
+	int row_bytes = 4 * matrix_blocking(matrix->format, matrix->inputs).groups;
 	int block = matrix->format == MATRIX_FLOAT
 					? FLOAT_ROW_BLOCK
 					: LESSER(GREATER(ROW_BLOCK_BYTES / row_bytes, 32), 256);

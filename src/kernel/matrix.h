@@ -11,16 +11,17 @@
 
 typedef enum MatrixFormat
 {
-	MATRIX_FLOAT,	  /* row-major float32, multiplied by OpenBLAS */
-	MATRIX_INT16,	  /* errors near 0.03% of a typical output */
-	MATRIX_INT8,	  /* errors near 2%, at half the size and twice the speed */
-	MATRIX_INT8_FINE, /* in shorter blocks: where rows have blocks, a little closer and slower */
+	MATRIX_FLOAT,	   /* row-major float32, multiplied by OpenBLAS */
+	MATRIX_INT16,	   /* errors near 0.03% of a typical output */
+	MATRIX_INT8,	   /* errors near 2%, at half the size and twice the speed */
+	MATRIX_INT8_FINE,  /* in shorter blocks: where rows have blocks, a little closer and slower */
+	MATRIX_INT8_QUICK, /* not rotated, for weights that change at every step of training */
 } MatrixFormat;
 
 static inline bool
 is_8_bit(MatrixFormat format)
 {
-	return format == MATRIX_INT8 || format == MATRIX_INT8_FINE;
+	return format >= MATRIX_INT8;
 }
 
 typedef enum Activation

@@ -99,9 +99,7 @@ add_block(Tile *tile, TileKind kind, size_t groups, Floats totals[TILE_ROWS][TIL
 	} while (word < groups);
 	UNROLLED for (int row = 0; row < kind.rows; row++)
 	{
-		float unit;
-
-		memcpy(&unit, tile->x + row * tile->row_step, sizeof unit);
+		float unit = unit_at(tile->x + row * tile->row_step);
 		UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 		{
 			Ints sum = kind.format == MATRIX_INT8 ? widen_sums(sums[row][v]) : sums[row][v];

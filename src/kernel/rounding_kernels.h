@@ -10,7 +10,7 @@
 
 typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 
-/* Four vectors of inputs make a vector of 8-bit groups. These are squared lengths, lane by lane. */
+/* Squared lengths of 8-bit groups, lane by lane. */
 typedef struct Extent
 {
 	Floats halves[2]; /* of all the groups' first pairs, and of their second */
@@ -125,15 +125,29 @@ less_offset(Sums start, Ints groups)
 	return start - (Sums) dot_int8(zero, groups, offsets);
 }
 
+INLINE void
+load_inputs(const float *x, int count, Floats inputs[4])
+{
+	if (__builtin_expect(count >= 4 * LANES, true))
+	{
+		UNROLLED for (size_t i = 0; i < 4; i++) inputs[i] = load(x + i * LANES);
+		return;
+	}
+	UNROLLED for (int i = 0; i < 4; i++)
+	{
+		inputs[i] = load_some(x + LESSER(i * LANES, count), count - i * LANES, 0);
+	}
+}
+
 INLINE float
-unit_of_block(const float *x, size_t groups)
+unit_of_block(const float *x, int count)
 {
 	Extent extent = {0};
 	Floats inputs[4];
 
-	for (size_t group = 0; group < groups; group += LANES)
+	for (int done = 0; done < count; done += 4 * LANES)
 	{
-		UNROLLED for (size_t i = 0; i < 4; i++) inputs[i] = load(x + 4 * group + i * LANES);
+		load_inputs(x + done, count - done, inputs);
 		extend(&extent, inputs);
 	}
 	extent.halves[0] = lane_sums(extent.halves[0]);
@@ -142,20 +156,19 @@ unit_of_block(const float *x, size_t groups)
 }
 
 INLINE void
-round_block(const float *x, size_t groups, Side side, int32_t *out)
+round_block(const float *x, int count, Side side, int32_t *out)
 {
 	Sums start = {0};
 	Floats inputs[4];
-	float unit;
+	Floats scale = splat(1 / unit_at(out));
 
-	memcpy(&unit, out, sizeof unit);
-	for (size_t group = 0; group < groups; group += LANES)
+	for (int done = 0; done < count; done += 4 * LANES)
 	{
-		UNROLLED for (size_t i = 0; i < 4; i++) inputs[i] = load(x + 4 * group + i * LANES);
+		load_inputs(x + done, count - done, inputs);
 
-		Ints rounded = round_groups(inputs, splat(1 / unit), side);
+		Ints rounded = round_groups(inputs, scale, side);
 
-		memcpy(out + HEAD_WORDS(side) + group, &rounded, sizeof rounded);
+		memcpy(out + HEAD_WORDS(side) + done / 4, &rounded, sizeof rounded);
 		start = less_offset(start, rounded);
 	}
 	UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2)
@@ -166,32 +179,59 @@ round_block(const float *x, size_t groups, Side side, int32_t *out)
 		out[1] = ((Ints) start)[0];
 }
 
-/* All the units come first, so that no block waits for its own. */
+/* The units of all rows come first, so that no block waits for its own. */
 static void
-round_int8(const float *rotated, Blocking blocking, Side side, int32_t *out)
+round_int8(const Rounding *original)
 {
-	size_t groups = blocking.groups, step = blocking.block_groups;
+	const Rounding job = *original;
+	int step = 4 * LESSER(job.blocking.block_groups, job.blocking.groups);
+	size_t words = rounded_words(job.blocking, job.side);
 
-	for (size_t done = 0, word = 0; done < groups; done += step, word += step + HEAD_WORDS(side))
-		out[word] =
-			(int32_t) bits_of(unit_of_block(rotated + 4 * done, LESSER(step, groups - done)));
-	for (size_t done = 0, word = 0; done < groups; done += step, word += step + HEAD_WORDS(side))
-		round_block(rotated + 4 * done, LESSER(step, groups - done), side, out + word);
+	UNROLLED for (int pass = 0; pass < 2; pass++)
+	{
+		for (int row = 0; row < job.rows; row++)
+		{
+			const float *x = job.x + row * job.stride;
+			int32_t *block = job.out + row * words;
+
+			for (int done = 0; done < job.count;
+				 done += step, block += step / 4 + HEAD_WORDS(job.side))
+			{
+				if (pass == 0)
+					*block =
+						(int32_t) bits_of(unit_of_block(x + done, LESSER(step, job.count - done)));
+				else
+					round_block(x + done, LESSER(step, job.count - done), job.side, block);
+			}
+		}
+	}
 }
 
 static void
-round_int16(const float *restrict x, int count, Blocking blocking, Side side, int32_t *restrict out)
+round_int16(const Rounding *original)
 {
 	typedef uint16_t Short __attribute__((may_alias));
-	float unit = sqrtf(dot(x, x, count) + 1e-25f) / INT16_LENGTH;
-	float scale = 1 / unit;
-	int32_t *groups = out + HEAD_WORDS(side);
+	const Rounding job = *original;
+	size_t words = rounded_words(job.blocking, job.side);
 
-	memcpy(out, &unit, sizeof unit);
-	out[1] = 0;
-	memset(groups + blocking.groups - GROUP_STEP, 0, GROUP_STEP * sizeof(int32_t));
-	for (int i = 0; i < count; i++)
-		((Short *) groups)[i] = bits_of(x[i] * scale + ROUNDER);
+	for (int row = 0; row < job.rows; row++)
+	{
+		const float *x = job.x + row * job.stride;
+		int32_t *out = job.out + row * words;
+
+		out[0] = (int32_t) bits_of(sqrtf(dot(x, x, job.count) + 1e-25f) / INT16_LENGTH);
+		out[1] = 0;
+		memset(out + words - GROUP_STEP, 0, GROUP_STEP * sizeof(int32_t));
+	}
+	for (int row = 0; row < job.rows; row++)
+	{
+		const float *restrict x = job.x + row * job.stride;
+		Short *restrict out = (Short *) (job.out + row * words + HEAD_WORDS(job.side));
+		float scale = 1 / unit_at(job.out + row * words);
+
+		for (int i = 0; i < job.count; i++)
+			out[i] = bits_of(x[i] * scale + ROUNDER);
+	}
 }
 
 /* The four rows of a group; those past the end are zero. */
@@ -200,8 +240,8 @@ find_group(const Strip *strip, int group, const float *rows[4])
 {
 	static const float zeros[STRIP_COLUMNS];
 
-	for (int i = 0; i < 4; i++)
-		rows[i] = 4 * group + i < strip->depth ? strip->m + (4 * group + i) * strip->stride : zeros;
+	for (int i = 0, row = group / LANES * 4 * LANES + group % LANES; i < 4; i++, row += LANES)
+		rows[i] = row < strip->depth ? strip->m + row * strip->stride : zeros;
 }
 
 INLINE void
@@ -235,7 +275,7 @@ INLINE void
 round_strip_of(const Strip *strip, Side side)
 {
 	int vectors = ROUND_UP(strip->columns, PANEL) / LANES;
-	int groups = ROUND_UP(CEIL_DIV(strip->depth, 4), GROUP_STEP);
+	int groups = ROUND_UP(CEIL_DIV(strip->depth, 4), LANES);
 	Extent extents[STRIP_COLUMNS / LANES];
 	Floats scales[STRIP_COLUMNS / LANES], inputs[4];
 	Sums starts[STRIP_COLUMNS / LANES];
@@ -249,7 +289,7 @@ round_strip_of(const Strip *strip, Side side)
 		{
 			UNROLLED for (int i = 0; i < 4; i++)
 			{
-				__builtin_prefetch(rows[i] + 8 * strip->stride + (size_t) v * LANES);
+				__builtin_prefetch(rows[i] + 2 * strip->stride + (size_t) v * LANES);
 			}
 			load_group(strip, rows, v * LANES, inputs);
 			extend(&extents[v], inputs);

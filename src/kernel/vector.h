@@ -52,6 +52,16 @@ load(const void *from)
 	return vector;
 }
 
+/* The first word of a rounded block. */
+INLINE float
+unit_at(const int32_t *block)
+{
+	float unit;
+
+	memcpy(&unit, block, sizeof unit);
+	return unit;
+}
+
 INLINE void
 store(float *to, Floats vector)
 {

@@ -72,7 +72,7 @@ spread_for(const StepBrief *step, const BlendControls *controls, Spread *spread)
 		quantiles[level] = quantiles[level + 1] - spread->gaps[level];
 }
 
-void
+WIDELY void
 blend_quantiles(const Standard *standard, const StepBrief *step, const BlendControls *controls,
 				double *quantiles)
 {
@@ -131,7 +131,7 @@ differentiate(const StepBrief *step, const BlendControls *controls, const Spread
 		gradient->penalty_rates[i] = -sum_of_products(gradient->logits, step->penalties[i], GUIDES);
 }
 
-float
+WIDELY float
 blend_loss(const Standard *standard, const StepBrief *step, const BlendControls *controls,
 		   double actual, BlendControls *gradient)
 {

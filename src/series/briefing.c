@@ -436,7 +436,7 @@ describe_steps(const Context *context, const ForecastCase *item, Briefing *brief
 	}
 }
 
-void
+WIDELY void
 brief_case(const ForecastCase *item, Briefing *briefing, Arena *arena)
 {
 	int steps = 0;

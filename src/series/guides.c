@@ -333,7 +333,7 @@ recent_median(const Standard *standard)
 	return select_median(recent, count);
 }
 
-Guides *
+WIDELY Guides *
 guides_for(const Standard *standard, int horizon, Arena *arena)
 {
 	Guides *guides = NEW(arena, Guides, 1);

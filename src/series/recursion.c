@@ -199,7 +199,7 @@ expect_each(const Fit *fit, const float *values, int count, float *out, Arena *a
 	}
 }
 
-Recursion
+WIDELY Recursion
 recursion_fit(const RecursionShape *shape, const float *values, const RecursionPlan *plan,
 			  Arena *arena)
 {
@@ -231,7 +231,7 @@ recursion_fit(const RecursionShape *shape, const float *values, const RecursionP
 }
 
 /* The model is linear, so a forecast is the actual less the responses to the surprises since. */
-void
+WIDELY void
 recursion_replay(const Recursion *recursion, int first, int count, float *restrict out)
 {
 	const float *history = recursion->history + first, *expected = recursion->expected + first;

@@ -38,7 +38,7 @@ no_season(const Frame *frame)
 }
 
 /* The mean over one period around each point, continued to the ends along the overall slope. */
-static float *
+WIDELY static float *
 moving_level(const Frame *frame, const float *values, int period)
 {
 	int length = frame->length, half = period / 2, last = length - period;
@@ -94,7 +94,7 @@ sum_other_cycles(const Frame *frame, const float *values, const Folding *folding
 }
 
 /* The season of the values' departures from their moving level. */
-static Season
+WIDELY static Season
 fold(const Frame *frame, const float *values, const float *level, Folding folding)
 {
 	int length = frame->length, period = folding.period;
@@ -134,7 +134,7 @@ fold(const Frame *frame, const float *values, const float *level, Folding foldin
 	return season;
 }
 
-float *
+WIDELY float *
 season_remove(const Season *season, const float *values, int length, Arena *arena)
 {
 	float *level = NEW(arena, float, length);

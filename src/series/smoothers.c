@@ -118,7 +118,7 @@ prepare_forecasts(Smoothers *smoothers, int steps, Arena *arena)
 	}
 }
 
-Smoothers
+WIDELY Smoothers
 smoothers_run(const Standard *standard, const Seasons *seasons, const SmootherPlan *plan,
 			  Arena *arena)
 {
@@ -174,7 +174,7 @@ season_ahead(const Season *season, int origin, int count, float *gain, float *of
 	}
 }
 
-void
+WIDELY void
 smoothers_forecast(const Smoothers *smoothers, const SmootherState *state, int origin, int count,
 				   float *out, size_t stride)
 {

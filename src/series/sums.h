@@ -4,6 +4,16 @@
 
 #include "kernel/kernels.h"
 
+/*
+ * Marks a function that spends its time in loops over floats. It is compiled a second time, for
+ * the wider vectors of most x86 processors. The choice is made before ThreadSanitizer is ready.
+ */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define WIDELY __attribute__((target_clones("fma", "default"), flatten))
+#else
+#define WIDELY
+#endif
+
 static inline float
 sum_of_products(const float *a, const float *b, int count)
 {

@@ -14,10 +14,10 @@
 
 /* Narrower layers, such as those that read the inputs and give the outputs, go forward in 16 bits.
  */
-#define COARSE_WIDTH 256
+#define COARSE_WIDTH 64
 #define PACKED_OUTPUTS 64
 
-/* One side of a coarse product, as [depth, width]. */
+/* The columns of m[depth, width], on their way to being one side of a coarse product. */
 typedef struct Packing
 {
 	BlasOperand m;
@@ -41,14 +41,9 @@ typedef struct Forward
 {
 	const Matrix *matrix;
 	const Product *product;
+	MatrixFormat format;
 	char *packed;
 } Forward;
-
-static const float *
-operand_at(BlasOperand m, size_t row, size_t column)
-{
-	return m.data + (m.transposed ? column * m.stride + row : row * m.stride + column);
-}
 
 static Product
 part_of(Product whole, int row, int rows, int column)
@@ -64,16 +59,6 @@ part_of(Product whole, int row, int rows, int column)
 }
 
 static void
-pack_block(const Packing *job, const float *m, size_t stride, int block, int first, int most)
-{
-	kernels->training->round_strip(
-		&(Strip){m, stride, LESSER(STRIP_DEPTH, job->depth - block * STRIP_DEPTH),
-				 LESSER(most, job->width - first), job->out + first * job->words, job->words,
-				 (size_t) block * (STRIP_DEPTH / 4 + HEAD_WORDS(job->side))},
-		job->side);
-}
-
-static void
 pack_strip(void *argument, int index, Arena *scratch)
 {
 	const Packing *job = argument;
@@ -81,43 +66,23 @@ pack_strip(void *argument, int index, Arena *scratch)
 	int first = index % CEIL_DIV(job->width, STRIP_COLUMNS) * STRIP_COLUMNS;
 
 	(void) scratch;
-	pack_block(job, operand_at(job->m, (size_t) block * STRIP_DEPTH, first), job->m.stride, block,
-			   first, STRIP_COLUMNS);
-}
-
-static void
-pack_transposed_panel(void *argument, int panel, Arena *scratch)
-{
-	const Packing *job = argument;
-	float *columns = NEW(scratch, float, (size_t) STRIP_DEPTH *PANEL);
-	int first = panel * PANEL;
-
-	for (int done = 0; done < job->depth; done += STRIP_DEPTH)
-	{
-		kernels->transpose(operand_at(job->m, done, first), LESSER(PANEL, job->width - first),
-						   LESSER(STRIP_DEPTH, job->depth - done), job->m.stride, columns, PANEL);
-		pack_block(job, columns, PANEL, done / STRIP_DEPTH, first, PANEL);
-	}
-}
-
-static Blocking
-coarse_blocking(int depth)
-{
-	return (Blocking){ROUND_UP(CEIL_DIV(depth, 4), GROUP_STEP), STRIP_DEPTH / 4};
+	kernels->training->round_strip(
+		&(Strip){job->m.data + (size_t) block * STRIP_DEPTH * job->m.stride + first, job->m.stride,
+				 LESSER(STRIP_DEPTH, job->depth - block * STRIP_DEPTH),
+				 LESSER(STRIP_COLUMNS, job->width - first), job->out + first * job->words,
+				 job->words, (size_t) block * (STRIP_DEPTH / 4 + HEAD_WORDS(job->side))},
+		job->side);
 }
 
 static const int32_t *
-pack_side(Run *run, BlasOperand m, int depth, int width, Side side)
+pack_columns(Run *run, BlasOperand m, int depth, int width, Side side)
 {
-	size_t words = rounded_words(coarse_blocking(depth), side);
+	size_t words = rounded_words(matrix_blocking(MATRIX_INT8_QUICK, depth), side);
 	Packing job = {m,	 depth, width,
 				   side, words, NEW(run->arena, int32_t, ROUND_UP(width, PANEL) * words)};
 
-	if (m.transposed)
-		pool_run(run->threads, CEIL_DIV(width, PANEL), pack_transposed_panel, &job);
-	else
-		pool_run(run->threads, CEIL_DIV(width, STRIP_COLUMNS) * CEIL_DIV(depth, STRIP_DEPTH),
-				 pack_strip, &job);
+	pool_run(run->threads, CEIL_DIV(width, STRIP_COLUMNS) * CEIL_DIV(depth, STRIP_DEPTH),
+			 pack_strip, &job);
 	return job.out;
 }
 
@@ -137,8 +102,8 @@ multiply_tile(void *argument, int index, Arena *scratch)
 		BlasOperand left = tiling->floats->left;
 		BlasOperand right = tiling->floats->right;
 
-		left.data = operand_at(left, row, 0);
-		right.data = operand_at(right, 0, column);
+		left.data += left.transposed ? (size_t) row : row * left.stride;
+		right.data += column;
 		blas_multiply(tile.product.rows, tile.outputs, tiling->floats->depth, left, right, 1,
 					  tile.product.out, tile.product.out_stride);
 		return;
@@ -171,20 +136,29 @@ static void
 multiply_coarsely(Run *run, const GradientProduct *sides, Product product)
 {
 	ArenaMark mark = arena_mark(run->arena);
-	BlasOperand left = {sides->left.data, sides->left.stride, !sides->left.transposed};
-	PackedProduct whole = {
-		.format = MATRIX_INT8,
-		.blocking = coarse_blocking(sides->depth),
-		.outputs = sides->columns,
-		.panels = pack_side(run, sides->right, sides->depth, sides->columns, SIDE_RIGHT),
-		.x = pack_side(run, left, sides->depth, product.rows, SIDE_LEFT),
-		.interleaved = true,
-		.product = product,
-	};
+	const int32_t *right =
+		pack_columns(run, sides->right, sides->depth, sides->columns, SIDE_RIGHT);
 	int rows = LESSER(GREATER(TILE_BYTES / sides->depth, PANEL), MOST_TILE_ROWS);
 
-	multiply_tiles(run, (Tiling){whole, even_part(product.rows, rows),
-								 even_part(whole.outputs, TILE_COLUMNS), NULL});
+	if (sides->left.transposed)
+		multiply_tiles(run, (Tiling){{.format = MATRIX_INT8_QUICK,
+									  .blocking = matrix_blocking(MATRIX_INT8_QUICK, sides->depth),
+									  .outputs = sides->columns,
+									  .panels = right,
+									  .x = pack_columns(run, sides->left, sides->depth,
+														product.rows, SIDE_LEFT),
+									  .interleaved = true,
+									  .product = product},
+									 even_part(product.rows, rows),
+									 even_part(sides->columns, TILE_COLUMNS),
+									 NULL});
+	else
+	{
+		product.x = sides->left.data;
+		product.x_stride = sides->left.stride;
+		matrix_multiply(&(Matrix){MATRIX_INT8_QUICK, sides->columns, sides->depth, right, NULL},
+						&product, run->threads);
+	}
 	arena_release(run->arena, mark);
 }
 
@@ -221,7 +195,7 @@ void
 multiply_exactly(Run *run, const Matrix *matrix, const Product *product)
 {
 	pool_run(run->threads, CEIL_DIV(product->rows, FLOAT_TILE), multiply_float_rows,
-			 &(Forward){matrix, product, NULL});
+			 &(Forward){matrix, product, MATRIX_FLOAT, NULL});
 }
 
 static void
@@ -231,32 +205,22 @@ pack_outputs(void *argument, int index, Arena *scratch)
 	const Matrix *matrix = job->matrix;
 	int first = index * PACKED_OUTPUTS;
 
-	matrix_pack(MATRIX_INT16, (const float *) matrix->data + (size_t) first * matrix->inputs,
+	matrix_pack(job->format, (const float *) matrix->data + (size_t) first * matrix->inputs,
 				LESSER(PACKED_OUTPUTS, matrix->outputs - first), matrix->inputs,
-				job->packed + matrix_bytes(MATRIX_INT16, first, matrix->inputs), scratch);
+				job->packed + matrix_bytes(job->format, first, matrix->inputs), scratch);
 }
 
 void
 multiply_rounded(Run *run, const Matrix *matrix, const Product *product)
 {
-	if (run->tape && LESSER(matrix->inputs, matrix->outputs) >= COARSE_WIDTH)
-	{
-		multiply_coarsely(run,
-						  &(GradientProduct){.columns = matrix->outputs,
-											 .depth = matrix->inputs,
-											 .left = {product->x, product->x_stride, false},
-											 .right = {matrix->data, matrix->inputs, true}},
-						  *product);
-		return;
-	}
-
 	ArenaMark mark = arena_mark(run->arena);
-	char *packed =
-		NEW(run->arena, char, matrix_bytes(MATRIX_INT16, matrix->outputs, matrix->inputs));
+	bool coarse = run->tape && LESSER(matrix->inputs, matrix->outputs) >= COARSE_WIDTH;
+	MatrixFormat format = coarse ? MATRIX_INT8_QUICK : MATRIX_INT16;
+	char *packed = NEW(run->arena, char, matrix_bytes(format, matrix->outputs, matrix->inputs));
 
 	pool_run(run->threads, CEIL_DIV(matrix->outputs, PACKED_OUTPUTS), pack_outputs,
-			 &(Forward){matrix, product, packed});
-	matrix_multiply(&(Matrix){MATRIX_INT16, matrix->outputs, matrix->inputs, packed, NULL}, product,
+			 &(Forward){matrix, product, format, packed});
+	matrix_multiply(&(Matrix){format, matrix->outputs, matrix->inputs, packed, NULL}, product,
 					run->threads);
 	arena_release(run->arena, mark);
 }

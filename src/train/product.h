@@ -22,7 +22,7 @@ typedef struct GradientProduct
 	int columns;
 	int depth;
 	BlasOperand left;
-	BlasOperand right;
+	BlasOperand right; /* never transposed */
 	float *out;
 	size_t out_stride;
 } GradientProduct;

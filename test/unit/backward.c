@@ -231,8 +231,8 @@ product_error(Run *run, const int *size, int layout, float constant)
 	add_gradient_product(run, &(GradientProduct){rows,
 												 columns,
 												 depth,
-												 {left, layout & 1 ? rows : depth, layout & 1},
-												 {right, layout & 2 ? depth : columns, layout & 2},
+												 {left, layout ? rows : depth, layout},
+												 {right, columns, false},
 												 out,
 												 columns});
 	for (int row = 0; row < rows; row++)
@@ -241,8 +241,8 @@ product_error(Run *run, const int *size, int layout, float constant)
 			double expected = 0;
 
 			for (int k = 0; k < depth; k++)
-				expected += (double) left[layout & 1 ? k * rows + row : row * depth + k] *
-							right[layout & 2 ? column * depth + k : k * columns + column];
+				expected += (double) left[layout ? k * rows + row : row * depth + k] *
+							right[k * columns + column];
 			errors += pow(out[row * columns + column] - 1 - expected, 2);
 			squares += expected * expected;
 		}
@@ -258,7 +258,7 @@ check_products(Arena *arena)
 	Run rounded = {.arena = arena, .threads = 2, .multiply = multiply_rounded};
 
 	for (int i = 0; i < COUNT_OF(sizes); i++)
-		for (int layout = 0; layout < 4; layout++)
+		for (int layout = 0; layout < 2; layout++)
 		{
 			const int *size = sizes[i];
 			double error = product_error(&rounded, size, layout, 0);

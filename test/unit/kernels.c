@@ -409,6 +409,7 @@ test_kernels(const Kernels *chosen)
 	/* At worst a typical value has 22 steps, and those of both sides are off by half a step. */
 	test_products(MATRIX_INT8, "8-bit", 2 * 0.5 / 22);
 	test_products(MATRIX_INT8_FINE, "fine 8-bit", 2 * 0.5 / 22);
+	test_products(MATRIX_INT8_QUICK, "unrotated 8-bit", 2 * 0.5 / 22);
 	test_products(MATRIX_INT16, "16-bit", 1e-4);
 	test_no_overflow(MATRIX_INT8, "8-bit");
 	test_no_overflow(MATRIX_INT16, "16-bit");
