@@ -56,7 +56,7 @@ def peers(model: Vanilla, windows: Tensor) -> dict[str, Callable[[], Tensor]]:
 
 
 def trained(connection: psycopg.Connection, table: str) -> Vanilla:
-    """Trains bench_classic briefly, since errors mean nothing for random weights, and exports it."""
+    """Trains bench_classic briefly, as errors mean nothing for random weights, and exports it."""
     connection.execute(
         "SELECT transformer.train('bench_classic', %s, horizon => 3, base => 'vanilla',"
         """ config => '{"max_steps": 25, "batch_size": 32}', replace => true)""",

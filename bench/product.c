@@ -96,7 +96,8 @@ product_rate(const Matrix *matrix, const Product *product)
 int
 main(int argument_count, char **arguments)
 {
-	static const char *const formats[] = {"float32", "int16", "int8"};
+	static const MatrixFormat formats[] = {MATRIX_FLOAT, MATRIX_INT16, MATRIX_INT8};
+	static const char *const names[] = {"float32", "int16", "int8"};
 	static const int row_counts[] = {1, 4, 20, 128, 1024};
 	int outputs = argument_count == 3 ? (int) strtol(arguments[1], NULL, 10) : 2048;
 	int inputs = argument_count == 3 ? (int) strtol(arguments[2], NULL, 10) : 512;
@@ -111,13 +112,14 @@ main(int argument_count, char **arguments)
 		numbers[i] = (float) random_normal(&random);
 	printf("%s, %d x %d weights, G operations/s at 1, 4, 20, 128 and 1024 rows\n", kernels->name,
 		   outputs, inputs);
-	for (MatrixFormat format = MATRIX_FLOAT; format <= MATRIX_INT8; format++)
+	for (int kind = 0; kind < COUNT_OF(formats); kind++)
 	{
+		MatrixFormat format = formats[kind];
 		char *packed = NEW(arena, char, matrix_bytes(format, outputs, inputs));
 		Matrix matrix = {format, outputs, inputs, packed, NULL};
 
 		matrix_pack(format, numbers, outputs, inputs, packed, arena);
-		printf("%-8s", formats[format]);
+		printf("%-8s", names[kind]);
 		for (int i = 0; i < COUNT_OF(row_counts); i++)
 		{
 			double rate = product_rate(&matrix, &(Product){numbers, inputs, row_counts[i],

@@ -44,10 +44,10 @@ TEXTS = {
     "  on an array": f"SELECT translate_text(array_agg(body), {TO_GERMAN}) FROM texts",
     "translate_batch": f"SELECT translate_batch(body, {TO_GERMAN}) OVER () FROM texts",
     "tokenize": "SELECT cardinality(transformer.tokenize(body, 't5-small')) FROM texts",
-    "  and detokenize, with gpt2": """SELECT
-        transformer.detokenize(transformer.tokenize(body, 'distilgpt2'), 'distilgpt2') FROM texts""",
+    "  and detokenize, with gpt2": """SELECT transformer.detokenize(
+        transformer.tokenize(body, 'distilgpt2'), 'distilgpt2') FROM texts""",
     "complete, 8 tokens": f"SELECT complete({PROMPT}, 'distilgpt2', 8) FROM texts",
-    "  sampled": f"SELECT complete({PROMPT}, 'distilgpt2', 8, 1, top_p => 0.9, seed => 1) FROM texts",
+    "  sampled": f"SELECT complete({PROMPT}, 'distilgpt2', 8, 1, top_p => 0.9) FROM texts",
     "  for an array": f"SELECT complete(array_agg({PROMPT}), 'distilgpt2', 8) FROM texts",
     "complete_batch": f"SELECT complete_batch({PROMPT}, 'distilgpt2', 8) OVER () FROM texts",
     "generate": f"""SELECT transformer.generate(

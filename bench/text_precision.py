@@ -10,7 +10,6 @@ import newstest
 import race
 
 TRANSLATOR = "google-t5/t5-small"
-WRITERS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 PROGRAM = "build/plain/bench/perplexity"
 SENTENCES_PER_PASSAGE = 4
 
@@ -35,12 +34,25 @@ def bleu(connection: psycopg.Connection, options: argparse.Namespace) -> None:
         )
 
 
-def perplexity(repo: str, options: argparse.Namespace) -> None:
+def passages(options: argparse.Namespace) -> list[str]:
     sentences = [source for source, _ in newstest.sentence_pairs(options.data, None)]
-    starts = range(0, len(sentences), SENTENCES_PER_PASSAGE * (1 if options.full else 20))
-    passages = "".join(" ".join(sentences[i : i + SENTENCES_PER_PASSAGE]) + "\n" for i in starts)
+    starts = range(0, len(sentences), SENTENCES_PER_PASSAGE * (1 if options.full else 10))
+    return [" ".join(sentences[i : i + SENTENCES_PER_PASSAGE]) for i in starts]
+
+
+def translations(options: argparse.Namespace) -> list[str]:
+    pairs = newstest.sentence_pairs(options.data, None if options.full else 150)
+    return [f"translate English to German: {source}\t{target}" for source, target in pairs]
+
+
+def summaries(options: argparse.Namespace) -> list[str]:
+    """A passage's last words stand in for its summary."""
+    return [f"{passage}\t{' '.join(passage.split()[-25:])}" for passage in passages(options)]
+
+
+def perplexity(repo: str, lines: list[str], options: argparse.Namespace) -> None:
     folder = race.checkpoint(repo, options.models)
-    printed = subprocess.check_output([PROGRAM, folder], input=passages, text=True)
+    printed = subprocess.check_output([PROGRAM, folder], input="\n".join(lines) + "\n", text=True)
     tokens, exact, fast, divergence, agreement = map(float, printed.split())
     race.report(
         f"perplexity gained: {folder.name}, {tokens:.0f} tokens",
@@ -55,6 +67,8 @@ if __name__ == "__main__":
     options = race.options(__doc__).parse_args()
     race.heading("Fast precision against exact")
     subprocess.run(["make", "--silent", PROGRAM], check=True)
-    for repo in WRITERS:
-        perplexity(repo, options)
+    perplexity("openai-community/gpt2", passages(options), options)
+    perplexity("HuggingFaceTB/SmolLM2-135M-Instruct", passages(options), options)
+    perplexity("google/flan-t5-small", translations(options), options)
+    perplexity("facebook/bart-large-cnn", summaries(options), options)
     bleu(race.connect(), options)

@@ -10,6 +10,12 @@ release_json(void *json)
 	json_decref(json);
 }
 
+void
+free_json_with(json_t *json, Arena *arena)
+{
+	arena_defer(arena, release_json, json);
+}
+
 static void
 look_for_cancel(void *unused)
 {
@@ -48,7 +54,7 @@ config_parse(Bytes text, const char *name, Arena *arena)
 	if (!json)
 		fail(json_error_code(&error) == json_error_stack_overflow ? FAULT_LIMIT : FAULT_DATA,
 			 "%s is not valid JSON: %s, at line %d", name, error.text, error.line);
-	arena_defer(arena, release_json, json);
+	free_json_with(json, arena);
 	if (!json_is_object(json))
 		fail(FAULT_DATA, "%s does not hold a JSON object", name);
 	return json;

@@ -20,6 +20,8 @@
 /* As a fallback: the key must be there. */
 #define REQUIRED INT_MIN
 
+void free_json_with(json_t *json, Arena *arena);
+
 /* Parses a JSON object that lives as long as the arena; `name` is for messages. */
 json_t *config_parse(Bytes text, const char *name, Arena *arena);
 

@@ -5,6 +5,7 @@
 #include "kernel/attention_kernels.h"
 #include "kernel/packed_kernel.h"
 #include "kernel/rounding_kernels.h"
+#include "kernel/sparse_kernel.h"
 #include "kernel/training_kernels.h"
 
 const Kernels KERNELS = {
@@ -15,6 +16,8 @@ const Kernels KERNELS = {
 	.round_int8 = round_int8,
 	.round_int16 = round_int16,
 	.multiply_packed = multiply_packed,
+	.list_nonzeros = list_nonzeros,
+	.multiply_sparse = multiply_sparse,
 	.multiply_floats = multiply_floats,
 	.transpose = transpose,
 	.score_keys = score_keys,

@@ -67,6 +67,36 @@ typedef struct PackedProduct
 	Product product; /* its x is not used */
 } PackedProduct;
 
+typedef struct Nonzero
+{
+	int32_t input;
+	float value;
+} Nonzero;
+
+typedef struct Nonzeros
+{
+	int32_t count;
+	Nonzero items[];
+} Nonzeros;
+
+/* Room for a row without zeros, and for rows not to be a power of two apart. */
+static inline size_t
+nonzeros_words(int inputs)
+{
+	return 2 * (size_t) inputs + 16;
+}
+
+typedef struct SparseProduct
+{
+	int inputs;
+	int outputs;
+
+	/* [panels, inputs, SPARSE_PANEL / 2]: an output of the first half, below one of the second. */
+	const uint32_t *panels;
+	const int32_t *x; /* Nonzeros for each row */
+	Product product;  /* its x is not used */
+} SparseProduct;
+
 /* out[rows, columns] = a b, where a's element (i, k) is a[i * a_stride + k * a_step]. */
 typedef struct FloatProduct
 {
@@ -109,6 +139,9 @@ typedef struct Kernels
 	void (*round_int16)(const Rounding *rounding);
 
 	void (*multiply_packed)(const PackedProduct *packed);
+
+	void (*list_nonzeros)(const float *x, int count, Nonzeros *out);
+	void (*multiply_sparse)(const SparseProduct *sparse);
 
 	/* For small matrices. Each element is summed in order of depth, whatever the shape. */
 	void (*multiply_floats)(const FloatProduct *product);

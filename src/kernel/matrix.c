@@ -11,6 +11,7 @@
 /* A block of rounded rows stays in the second-level cache while the weights stream past. */
 #define ROW_BLOCK_BYTES (160 << 10)
 #define FLOAT_ROW_BLOCK 512
+#define SPARSE_ROW_BLOCK 128
 
 /* With fewer rows than this each, threads divide the outputs, and read half the weights each. */
 #define ROWS_WORTH_A_THREAD 48
@@ -30,7 +31,7 @@ matrix_blocking(MatrixFormat format, int inputs)
 		return (Blocking){ROUND_UP(CEIL_DIV(inputs, 4), kernels->lanes), STRIP_DEPTH / 4};
 	if (is_8_bit(format))
 		return (Blocking){ROUND_UP(inputs, ROTATION) / 4,
-						  kernels->int8_block_groups / 4 * (format == MATRIX_INT8_FINE ? 3 : 4)};
+						  kernels->int8_block_groups / (format == MATRIX_INT8_FINE ? 2 : 1)};
 	return (Blocking){wide_groups, wide_groups};
 }
 
@@ -45,6 +46,8 @@ matrix_bytes(MatrixFormat format, int outputs, int inputs)
 {
 	if (format == MATRIX_FLOAT)
 		return (size_t) outputs * inputs * sizeof(float);
+	if (format == MATRIX_SPARSE)
+		return (size_t) ROUND_UP(outputs, SPARSE_PANEL) * inputs * sizeof(uint16_t);
 	return ROUND_UP(outputs, PANEL) * row_words(format, inputs, SIDE_RIGHT) * sizeof(int32_t);
 }
 
@@ -81,37 +84,74 @@ round_rows(const Matrix *matrix, const Product *product, Side side, Arena *scrat
 	return rounded;
 }
 
+static void
+pack_integer_panel(MatrixFormat format, const float *weights, int count, int inputs, int32_t *panel,
+				   Arena *scratch)
+{
+	size_t words = row_words(format, inputs, SIDE_RIGHT);
+	const int32_t *rows =
+		round_rows(&(Matrix){format, .inputs = inputs}, &(Product){weights, inputs, .rows = count},
+				   SIDE_RIGHT, scratch);
+
+	if (count < PANEL)
+		memset(panel, 0, words * sizeof(int32_t[PANEL]));
+	kernels->transpose((const float *) rows, count, (int) words, words, (float *) panel, PANEL);
+}
+
+static void
+pack_sparse_panel(const float *weights, int count, int inputs, uint32_t *panel, Arena *scratch)
+{
+	size_t half = (size_t) SPARSE_PANEL / 2 * inputs;
+	uint16_t *narrow = NEW_ZEROED(scratch, uint16_t, 2 * half);
+	uint32_t *pairs = NEW(scratch, uint32_t, half);
+
+	kernels->to_bfloat16(weights, count * inputs, narrow);
+	for (size_t i = 0; i < half; i++)
+		pairs[i] = narrow[i] | (uint32_t) narrow[half + i] << 16;
+	kernels->transpose((const float *) pairs, SPARSE_PANEL / 2, inputs, inputs, (float *) panel,
+					   SPARSE_PANEL / 2);
+}
+
 void
 matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, void *packed,
 			Arena *scratch)
 {
-	if (format == MATRIX_FLOAT)
-	{
-		memcpy(packed, weights, matrix_bytes(format, outputs, inputs));
-		return;
-	}
+	int step = format == MATRIX_SPARSE ? SPARSE_PANEL : PANEL;
 
-	size_t words = row_words(format, inputs, SIDE_RIGHT);
-
-	for (size_t first = 0; first < (size_t) outputs; first += PANEL)
+	for (int first = 0; first < outputs; first += step)
 	{
 		ArenaMark mark = arena_mark(scratch);
-		int count = LESSER(PANEL, outputs - (int) first);
-		int32_t *panel = (int32_t *) packed + first * words;
-		const int32_t *rows = round_rows(
-			&(Matrix){format, .inputs = inputs},
-			&(Product){weights + first * inputs, inputs, .rows = count}, SIDE_RIGHT, scratch);
+		const float *rows = weights + (size_t) first * inputs;
+		void *panel = (char *) packed + matrix_bytes(format, first, inputs);
+		int count = LESSER(step, outputs - first);
 
-		if (count < PANEL)
-			memset(panel, 0, words * sizeof(int32_t[PANEL]));
-		kernels->transpose((const float *) rows, count, (int) words, words, (float *) panel, PANEL);
+		if (format == MATRIX_FLOAT)
+			memcpy(panel, rows, matrix_bytes(format, count, inputs));
+		else if (format == MATRIX_SPARSE)
+			pack_sparse_panel(rows, count, inputs, panel, scratch);
+		else
+			pack_integer_panel(format, rows, count, inputs, panel, scratch);
 		arena_release(scratch, mark);
 	}
+}
+
+static int32_t *
+list_rows(const Matrix *matrix, const Product *product, Arena *scratch)
+{
+	size_t words = nonzeros_words(matrix->inputs);
+	int32_t *lists = NEW(scratch, int32_t, product->rows * words);
+
+	for (int row = 0; row < product->rows; row++)
+		kernels->list_nonzeros(product->x + row * product->x_stride, matrix->inputs,
+							   (Nonzeros *) (lists + row * words));
+	return lists;
 }
 
 const int32_t *
 matrix_prepare(const Matrix *matrix, const Product *product, Arena *scratch)
 {
+	if (matrix->format == MATRIX_SPARSE)
+		return list_rows(matrix, product, scratch);
 	return matrix->format == MATRIX_FLOAT ? NULL : round_rows(matrix, product, SIDE_LEFT, scratch);
 }
 
@@ -140,27 +180,41 @@ void
 matrix_apply(const Matrix *matrix, const Product *product, const int32_t *rounded, int first,
 			 int count)
 {
+	const void *panels =
+		(const char *) matrix->data + matrix_bytes(matrix->format, first, matrix->inputs);
+
 	if (matrix->format == MATRIX_FLOAT)
 		apply_floats(matrix, product, first, count);
+	else if (matrix->format == MATRIX_SPARSE)
+		kernels->multiply_sparse(
+			&(SparseProduct){matrix->inputs, count, panels, rounded, *product});
 	else
 		kernels->multiply_packed(&(PackedProduct){
 			.format = matrix->format,
 			.blocking = matrix_blocking(matrix->format, matrix->inputs),
 			.outputs = count,
-			.panels = (const int32_t *) matrix->data +
-					  first * row_words(matrix->format, matrix->inputs, SIDE_RIGHT),
+			.panels = panels,
 			.x = rounded,
 			.product = *product,
 		});
 }
 
+static int
+rows_in_a_block(const Matrix *matrix)
+{
+	int row_bytes = 4 * matrix_blocking(matrix->format, matrix->inputs).groups;
+
+	if (matrix->format == MATRIX_FLOAT)
+		return FLOAT_ROW_BLOCK;
+	if (matrix->format == MATRIX_SPARSE)
+		return SPARSE_ROW_BLOCK;
+	return LESSER(GREATER(ROW_BLOCK_BYTES / row_bytes, 32), 256);
+}
+
 Division
 matrix_divide(const Matrix *matrix, int rows, int output_step, int threads)
 {
-	int row_bytes = 4 * matrix_blocking(matrix->format, matrix->inputs).groups;
-	int block = matrix->format == MATRIX_FLOAT
-					? FLOAT_ROW_BLOCK
-					: LESSER(GREATER(ROW_BLOCK_BYTES / row_bytes, 32), 256);
+	int block = rows_in_a_block(matrix);
 	int row_parts = GREATER(CEIL_DIV(rows, block), 1);
 	int output_parts = 1;
 
@@ -227,7 +281,7 @@ void
 matrix_multiply(const Matrix *matrix, const Product *product, int threads)
 {
 	Multiplication whole = {matrix, product,
-							matrix_divide(matrix, product->rows, 4 * PANEL, threads)};
+							matrix_divide(matrix, product->rows, SPARSE_PANEL, threads)};
 
 	pool_run(threads, whole.division.row_parts * whole.division.output_parts, multiply_share,
 			 &whole);

@@ -1,7 +1,7 @@
 /*
  * Products of activations with a weight matrix: out = x W^T, with W as [outputs, inputs].
  *
- * The integer formats scale each row of x by itself and sum in a fixed order, so a row's result
+ * The packed formats scale each row of x by itself and sum in a fixed order, so a row's result
  * does not depend on the other rows or on how the work is divided.
  */
 #ifndef KERNEL_MATRIX_H
@@ -12,6 +12,7 @@
 typedef enum MatrixFormat
 {
 	MATRIX_FLOAT,	   /* row-major float32, multiplied by OpenBLAS */
+	MATRIX_SPARSE,	   /* bfloat16, read only where x is not zero; errors near 0.2% */
 	MATRIX_INT16,	   /* errors near 0.03% of a typical output */
 	MATRIX_INT8,	   /* errors near 2%, at half the size and twice the speed */
 	MATRIX_INT8_FINE,  /* in shorter blocks: where rows have blocks, a little closer and slower */
@@ -35,13 +36,14 @@ typedef enum Activation
 
 /* Outputs are packed in panels of this many, each complete in itself. */
 #define PANEL 16
+#define SPARSE_PANEL (4 * PANEL)
 
 typedef struct Matrix
 {
 	MatrixFormat format;
 	int outputs;
 	int inputs;
-	const void *data; /* aligned to 64 bytes in the integer formats */
+	const void *data; /* aligned to 64 bytes in the packed formats */
 
 	/* 8-bit only, or NULL: [inputs] factors that were taken out of the columns and go into x. */
 	const float *balance;
@@ -62,7 +64,7 @@ typedef struct Product
 
 size_t matrix_bytes(MatrixFormat format, int outputs, int inputs);
 
-/* Packs finite, row-major weights. Packing a multiple of PANEL rows at a time gives the same. */
+/* Packs finite, row-major weights. Packing whole panels at a time gives the same. */
 void matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, void *packed,
 				 Arena *scratch);
 
@@ -88,7 +90,7 @@ typedef struct Division
 	int outputs;
 } Division;
 
-/* Shares start at a multiple of `output_step`, itself a multiple of PANEL. */
+/* Shares start at a multiple of `output_step`, itself a whole number of panels. */
 Division matrix_divide(const Matrix *matrix, int rows, int output_step, int threads);
 Share division_share(const Division *division, int index);
 

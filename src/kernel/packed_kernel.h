@@ -1,6 +1,5 @@
 /* The integer matrix product, for the instruction set that includes this. */
 
-#define CACHE_LINE 64
 #define PANEL_VECTORS (PANEL / LANES)
 #define TILE_VECTORS (TILE_PANELS * PANEL_VECTORS)
 
@@ -100,6 +99,7 @@ add_block(Tile *tile, TileKind kind, size_t groups, Floats totals[TILE_ROWS][TIL
 	UNROLLED for (int row = 0; row < kind.rows; row++)
 	{
 		float unit = unit_at(tile->x + row * tile->row_step);
+
 		UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 		{
 			Ints sum = kind.format == MATRIX_INT8 ? widen_sums(sums[row][v]) : sums[row][v];

@@ -18,8 +18,6 @@ larger(Floats a, Floats b)
 INLINE Floats
 load_bfloat16(const uint16_t *from)
 {
-	typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
-
 	return (Floats) ((Bits){from[0], from[1], from[2], from[3]} << 16);
 }
 
@@ -27,7 +25,6 @@ load_bfloat16(const uint16_t *from)
 INLINE Ints
 dot_groups(Ints a, Ints w, int bits)
 {
-	typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 	Ints sum = {0};
 
 	UNROLLED for (int shift = 0; shift < 32; shift += bits)

@@ -8,8 +8,6 @@
  */
 #define INT16_LENGTH 32000.0f
 
-typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
-
 /* Squared lengths of 8-bit groups, lane by lane. */
 typedef struct Extent
 {

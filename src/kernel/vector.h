@@ -12,10 +12,12 @@
 #include "kernel/kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#define CACHE_LINE 64
 #define UNROLLED _Pragma("GCC unroll 16")
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 
 /* Unless the instruction set says otherwise, a whole 8-bit row is one block, summed in 32 bits. */
 #ifndef INT8_SUM

@@ -85,7 +85,7 @@ chronos_read_settings(Chronos *model, const json_t *config, Weights *weights)
 
 PatchBlock
 read_patch_block(Weights *weights, const char *name, const StackShape *shape, int inputs,
-				 int outputs, MatrixFormat fast_format)
+				 int outputs)
 {
 	Arena *arena = weights_arena(weights);
 	PatchBlock block = {.activation = shape->activation};
@@ -93,9 +93,10 @@ read_patch_block(Weights *weights, const char *name, const StackShape *shape, in
 	block.hidden =
 		weights_linear(weights, (LinearSpec){arena_printf(arena, "%s.hidden_layer.", name),
 											 shape->hidden, inputs, true, MATRIX_INT16});
-	block.output =
-		weights_linear(weights, (LinearSpec){arena_printf(arena, "%s.output_layer.", name), outputs,
-											 shape->hidden, true, fast_format});
+	block.output = weights_linear(
+		weights,
+		(LinearSpec){arena_printf(arena, "%s.output_layer.", name), outputs, shape->hidden, true,
+					 shape->activation == ACTIVATION_RELU ? MATRIX_SPARSE : MATRIX_INT16});
 	block.residual =
 		weights_linear(weights, (LinearSpec){arena_printf(arena, "%s.residual_layer.", name),
 											 outputs, inputs, true, MATRIX_INT16});

@@ -76,7 +76,7 @@ double unscale(const Chronos *model, Scaling scaling, double output);
 const json_t *chronos_read_settings(Chronos *model, const json_t *config, Weights *weights);
 
 PatchBlock read_patch_block(Weights *weights, const char *name, const StackShape *shape, int inputs,
-							int outputs, MatrixFormat fast_format);
+							int outputs);
 Rows run_patch_block(Run *run, const PatchBlock *block, Rows x);
 
 /* Forecasts bundles of any number of steps; only their series need be wanted. */

@@ -220,7 +220,7 @@ chronos2_begin(Chronos2 *model, const json_t *config, Weights *weights, StackNam
 		.feed_forward_input = "layer.2.mlp.wi.",
 		.feed_forward_output = "layer.2.mlp.wo.",
 		.final_norm = "encoder.final_layer_norm.",
-		.narrow = NARROW_ALL,
+		.narrow = NARROW_ALL | SPARSE_AFTER_RELU,
 	};
 	chronos->pass = chronos2_pass;
 	chronos->weighs_samples = true;
@@ -240,12 +240,11 @@ chronos2_finish(Chronos2 *model, Model *described, Weights *weights, const Stack
 
 	chronos->tokens =
 		weights_table(weights, "shared.weight", 1 + chronos->register_rows, shape.width);
-	chronos->input = read_patch_block(weights, "input_patch_embedding", &shape, 3 * chronos->patch,
-									  shape.width, MATRIX_INT16);
+	chronos->input =
+		read_patch_block(weights, "input_patch_embedding", &shape, 3 * chronos->patch, shape.width);
 	chronos->encoder = weights_stack(weights, &shape, names);
-	chronos->output =
-		read_patch_block(weights, "output_patch_embedding", &shape, shape.width,
-						 chronos->forecaster.level_count * chronos->patch, MATRIX_INT16);
+	chronos->output = read_patch_block(weights, "output_patch_embedding", &shape, shape.width,
+									   chronos->forecaster.level_count * chronos->patch);
 	described->forecaster = &chronos->forecaster;
 }
 

@@ -279,8 +279,7 @@ describe(Model *described, Weights *weights)
 		model->chronos2.prefix_rows = TEXTLESS_ROWS + 1;
 		model->chronos2.write_prefix = write_prefix;
 		model->no_text = weights_table(weights, "text.sentinel.weight", 1, shape->width);
-		model->frame = read_patch_block(weights, "frame.mlp", shape, FRAME_FEATURES, shape->width,
-										MATRIX_INT16);
+		model->frame = read_patch_block(weights, "frame.mlp", shape, FRAME_FEATURES, shape->width);
 	}
 }
 

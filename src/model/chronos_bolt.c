@@ -111,11 +111,11 @@ describe(Model *described, Weights *weights)
 	model->tokens =
 		weights_table(weights, "shared.weight", 1 + model->register_rows, encoder.width);
 	model->input = read_patch_block(weights, "input_patch_embedding", &encoder, 2 * model->patch,
-									encoder.width, MATRIX_INT8);
-	model->encoder = t5_stack(weights, &encoder, NARROW_ALL);
-	bolt->decoder = t5_stack(weights, &decoder, NARROW_ALL);
+									encoder.width);
+	model->encoder = t5_stack(weights, &encoder);
+	bolt->decoder = t5_stack(weights, &decoder);
 	model->output = read_patch_block(weights, "output_patch_embedding", &encoder, encoder.width,
-									 model->forecaster.level_count * model->horizon, MATRIX_INT16);
+									 model->forecaster.level_count * model->horizon);
 	described->forecaster = &model->forecaster;
 }
 

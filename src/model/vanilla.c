@@ -395,12 +395,6 @@ read_config(Vanilla *model, const json_t *config, Arena *arena)
 	model->decoder.shape.single_rows = true;
 }
 
-static void
-release_json(void *json)
-{
-	json_decref(json);
-}
-
 json_t *
 vanilla_full_config(const json_t *config, Arena *arena)
 {
@@ -416,7 +410,7 @@ vanilla_full_config(const json_t *config, Arena *arena)
 		model.decoder.shape.layers, "decoding", model.iterative ? "iterative" : "direct",
 		"norm_first", !shape->post_norm, "quantiles");
 
-	arena_defer(arena, release_json, full);
+	free_json_with(full, arena);
 	for (int i = 0; i < model.forecaster.level_count; i++)
 		json_array_append_new(json_object_get(full, "quantiles"),
 							  json_real(model.forecaster.levels[i]));

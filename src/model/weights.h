@@ -164,6 +164,10 @@ enum
 
 	/* In MATRIX_INT8_FINE, which keeps a small language model's perplexity well within 1%. */
 	NARROW_FINELY = 32,
+
+	/* Feed-forward outputs in MATRIX_SPARSE, if they follow a ReLU. For families whose published
+	 * checkpoints leave about nine in ten of its results at zero. */
+	SPARSE_AFTER_RELU = 64,
 };
 
 Stack weights_stack(Weights *weights, const StackShape *shape, const StackNames *names);

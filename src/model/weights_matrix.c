@@ -49,7 +49,7 @@ read_rows(Weights *weights, const MatrixParts *matrix, int first, int count, flo
 static int
 rows_at_a_time(const MatrixParts *matrix)
 {
-	return ROUND_UP(CEIL_DIV(PACK_ELEMENTS, matrix->inputs), PANEL);
+	return ROUND_UP(CEIL_DIV(PACK_ELEMENTS, matrix->inputs), SPARSE_PANEL);
 }
 
 /* Each row has a scale of its own once packed, so all count as if of length 1. */
@@ -121,7 +121,7 @@ Matrix
 weights_matrix(Weights *weights, const MatrixParts *matrix, PackOptions options)
 {
 	Matrix packed = {weights->precision == PRECISION_EXACT ? MATRIX_FLOAT
-					 : is_8_bit(options.fast_format)	   ? options.fast_format
+					 : options.fast_format != MATRIX_FLOAT ? options.fast_format
 														   : MATRIX_INT16,
 					 matrix->outputs, matrix->inputs, NULL, NULL};
 	bool packing = weights->mode == WEIGHTS_PACKING;

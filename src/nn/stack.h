@@ -141,7 +141,7 @@ typedef struct Batch
 
 /*
  * Runs all layers and the final norm over x, which it uses up, and returns the kept rows.
- * With integer matrices, a sequence's result depends only on that sequence and its group.
+ * With packed matrices, a sequence's result depends only on that sequence and its group.
  */
 Rows stack_run(Run *run, const Stack *stack, Rows x, const Batch *batch);
 

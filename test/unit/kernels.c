@@ -63,7 +63,8 @@ product_error(MatrixFormat format, int rows, int outputs, int inputs, Activation
 	const float *weights = random_floats((size_t) outputs * inputs, 1 / sqrt(inputs));
 	Matrix matrix = packed(format, weights, outputs, inputs);
 	size_t stride = outputs + 1;
-	Product product = {random_floats((size_t) rows * inputs, 1),
+	float *x = random_floats((size_t) rows * inputs, 1);
+	Product product = {x,
 					   inputs,
 					   rows,
 					   random_floats(outputs, 1),
@@ -73,6 +74,8 @@ product_error(MatrixFormat format, int rows, int outputs, int inputs, Activation
 					   stride};
 	double worst = 0;
 
+	for (int i = 0; format == MATRIX_SPARSE && i < rows * inputs; i++)
+		x[i] = x[i] > 1 || i < inputs ? x[i] : 0;
 	matrix_multiply(&matrix, &product, 2);
 	for (size_t row = 0; row < (size_t) rows; row++)
 	{
@@ -82,10 +85,10 @@ product_error(MatrixFormat format, int rows, int outputs, int inputs, Activation
 
 			for (int i = 0; i < inputs; i++)
 			{
-				double x = product.x[row * inputs + i], w = weights[output * inputs + i];
+				double value = x[row * inputs + i], w = weights[output * inputs + i];
 
-				sum += x * w;
-				x_square += x * x;
+				sum += value * w;
+				x_square += value * value;
 				w_square += w * w;
 			}
 			sum = plain_activation(activation, sum) +
@@ -410,12 +413,14 @@ test_kernels(const Kernels *chosen)
 	test_products(MATRIX_INT8, "8-bit", 2 * 0.5 / 22);
 	test_products(MATRIX_INT8_FINE, "fine 8-bit", 2 * 0.5 / 22);
 	test_products(MATRIX_INT8_QUICK, "unrotated 8-bit", 2 * 0.5 / 22);
+	test_products(MATRIX_SPARSE, "sparse", 0x1p-8);
 	test_products(MATRIX_INT16, "16-bit", 1e-4);
 	test_no_overflow(MATRIX_INT8, "8-bit");
 	test_no_overflow(MATRIX_INT16, "16-bit");
 	test_no_overflow_once_rotated();
 	test_rows_are_independent(MATRIX_INT8, "8-bit");
 	test_rows_are_independent(MATRIX_INT16, "16-bit");
+	test_rows_are_independent(MATRIX_SPARSE, "sparse");
 	test_float_products();
 	test_rows();
 }
