@@ -51,10 +51,16 @@ pages_take(size_t size)
 	if (!mapped_size(size))
 		return posix_memalign(&block, 64, size) == 0 ? block : NULL;
 	block = take_kept(mapped_size(size));
-	if (!block)
-		block = mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-					 -1, 0);
-	return block == MAP_FAILED ? NULL : block;
+	if (block)
+		return block;
+	block =
+		mmap(NULL, mapped_size(size), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (block == MAP_FAILED)
+		return NULL;
+
+	/* Faults on small pages would take a twentieth of a batch's time. */
+	madvise(block, mapped_size(size), MADV_HUGEPAGE);
+	return block;
 }
 
 void

@@ -14,7 +14,7 @@
 #define SPARSE_ROW_BLOCK 128
 
 /* With fewer rows than this each, threads divide the outputs, and read half the weights each. */
-#define ROWS_WORTH_A_THREAD 48
+#define ROWS_WORTH_A_THREAD 28
 
 /* Multiply-adds below which a second thread does not pay. Reading weights costs 4 rows' worth. */
 #define WORK_WORTH_A_THREAD (1 << 20)

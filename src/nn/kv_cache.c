@@ -4,6 +4,9 @@
 #include <string.h>
 
 #include "kernel/kernels.h"
+#include "kernel/pool.h"
+
+#define ROWS_A_TASK 32
 
 static bool
 is_rounded(const Stack *stack)
@@ -30,18 +33,37 @@ kv_cache_create(Arena *arena, const Stack *stack, int slots)
 	return cache;
 }
 
-void
-kv_cache_store(KvCache *cache, int layer, Rows keys_values, const int *slots)
+typedef struct Storing
 {
-	for (int i = 0; i < keys_values.count; i++)
-	{
-		void *row = kv_cache_row(cache, slots[i], layer);
+	KvCache *cache;
+	int layer;
+	Rows keys_values;
+	const int *slots;
+} Storing;
 
-		if (cache->bfloat16)
-			kernels->to_bfloat16(row_at(keys_values, i), keys_values.width, row);
+static void
+store_some(void *argument, int task, Arena *scratch)
+{
+	const Storing *job = argument;
+
+	(void) scratch;
+	for (int i = task * ROWS_A_TASK; i < LESSER((task + 1) * ROWS_A_TASK, job->keys_values.count);
+		 i++)
+	{
+		void *row = kv_cache_row(job->cache, job->slots[i], job->layer);
+
+		if (job->cache->bfloat16)
+			kernels->to_bfloat16(row_at(job->keys_values, i), job->keys_values.width, row);
 		else
-			memcpy(row, row_at(keys_values, i), cache->row_bytes);
+			memcpy(row, row_at(job->keys_values, i), job->cache->row_bytes);
 	}
+}
+
+void
+kv_cache_store(Run *run, KvCache *cache, int layer, Rows keys_values, const int *slots)
+{
+	pool_run(run->threads, CEIL_DIV(keys_values.count, ROWS_A_TASK), store_some,
+			 &(Storing){cache, layer, keys_values, slots});
 }
 
 void
@@ -52,7 +74,7 @@ kv_cache_remember(Run *run, KvCache *cache, Rows encoded, const int *slots)
 		ArenaMark mark = arena_mark(run->arena);
 		const Linear *key_value = &cache->stack->layers[layer].cross.key_value;
 
-		kv_cache_store(cache, layer, linear(run, key_value, encoded, ACTIVATION_NONE), slots);
+		kv_cache_store(run, cache, layer, linear(run, key_value, encoded, ACTIVATION_NONE), slots);
 		run_release(run, mark);
 	}
 }

@@ -19,6 +19,6 @@ kv_cache_row(const KvCache *cache, int slot, int layer)
 }
 
 /* Row i of `keys_values` goes to slots[i]. */
-void kv_cache_store(KvCache *cache, int layer, Rows keys_values, const int *slots);
+void kv_cache_store(Run *run, KvCache *cache, int layer, Rows keys_values, const int *slots);
 
 #endif

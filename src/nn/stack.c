@@ -119,7 +119,7 @@ self_attend(const Pass *pass, const Attention *block, Rows x)
 		turn_heads(run, keys, shape->head_size, pass->angles, pass->all.sources);
 	}
 	if (pass->batch->cache)
-		kv_cache_store(pass->batch->cache, pass->layer, keys_values, pass->all.slots);
+		kv_cache_store(run, pass->batch->cache, pass->layer, keys_values, pass->all.slots);
 
 	Rows mixed = attend_in(pass, shape->causal ? ATTENTION_DECODER : ATTENTION_ENCODER,
 						   pass->wanted->self, queries, keys_values);
