@@ -50,10 +50,12 @@ EXECUTE kept \gset first_
 EXECUTE kept \gset second_
 SELECT :first_next = :second_next, :first_next::float8 = forecast FROM forecast('SELECT t, value FROM levels WHERE id = 3', horizon => 1);
 
--- A group that a LIMIT leaves out raises no error, and one that is wanted does.
+-- A group that a LIMIT or a rank leaves unread raises no error, and one that is wanted does.
 INSERT INTO levels VALUES (7, 1, 0), (7, 2, 0), (7, 3, 0), (7, 4, 0);
 SET enable_hashagg = off;
 SELECT count(*) FROM (SELECT id, forecast(t, value) FROM levels GROUP BY id ORDER BY id LIMIT 6) s WHERE forecast > 0;
+SELECT count(forecast)
+FROM (SELECT row_number() OVER (ORDER BY id) AS n, forecast(t, value) FROM levels GROUP BY id) s WHERE n <= 3;
 \set VERBOSITY sqlstate
 SELECT id, forecast(t, value) FROM levels GROUP BY id;
 DROP TABLE levels;

@@ -135,6 +135,17 @@ rows_under_limit(const LimitPath *limit)
 	return (int) total;
 }
 
+/* A filter such as row_number() <= 3 can end a window before its input has ended. */
+static bool
+may_end_early(const WindowAggPath *window)
+{
+#if PG_VERSION_NUM >= 170000
+	return window->runCondition != NIL;
+#else
+	return window->winclause->runCondition != NIL;
+#endif
+}
+
 static Demand
 demand_on_input(const PlannerInfo *root, const Path *path, Demand demand)
 {
@@ -148,7 +159,8 @@ demand_on_input(const PlannerInfo *root, const Path *path, Demand demand)
 		return root->parent_root ? all : demand;
 	if (IsA(path, ProjectionPath))
 		return demand;
-	if (demand.most_rows > 0)
+	if (demand.most_rows > 0 ||
+		(IsA(path, WindowAggPath) && may_end_early((const WindowAggPath *) path)))
 		return unknown;
 	if (IsA(path, LimitPath) && ((const LimitPath *) path)->limitCount)
 	{

@@ -8,7 +8,8 @@
  * Marks a function that spends its time in loops over floats. It is compiled a second time, for
  * the wider vectors of most x86 processors. The choice is made before ThreadSanitizer is ready.
  */
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
+	!defined(__SANITIZE_THREAD__)
 #define WIDELY __attribute__((target_clones("fma", "default"), flatten))
 #else
 #define WIDELY
