@@ -52,7 +52,7 @@ def against_baseline(
     race.report(work, seconds["ours"] / seconds["array_agg"], at_most=at_most, detail=detail)
 
 
-def speed(connection: psycopg.Connection, series: int, rounds: int) -> None:
+def speed(connection: psycopg.Connection, series: int) -> None:
     race.heading("Time as a multiple of array_agg(value ORDER BY ts) GROUP BY id")
     create(connection, "bench_one", rows_query(1, ROWS))
     against_baseline(connection, "one series, table function", "bench_one", TABLE, 4, 200)
@@ -60,9 +60,10 @@ def speed(connection: psycopg.Connection, series: int, rounds: int) -> None:
     create(connection, "bench_many", rows_query(series, ROWS))
     for threads in (1, 2):
         connection.execute(f"SET transformer.threads = {threads}")
-        work = f"{series:,} series, table function, {threads} thread(s)"
-        against_baseline(connection, work, "bench_many", TABLE, 2 if threads == 1 else 1.3, rounds)
-    against_baseline(connection, f"{series:,} series, aggregate", "bench_many", AGGREGATE, None, 1)
+        for name, form in (("table function", TABLE), ("aggregate", AGGREGATE)):
+            work = f"{series:,} series, {name}, {threads} thread(s)"
+            limit = 2 if threads == 1 else 1.3
+            against_baseline(connection, work, "bench_many", form, limit, race.ROUNDS)
 
 
 def scaling(connection: psycopg.Connection, series: int, rounds: int) -> None:
@@ -123,7 +124,7 @@ def main() -> None:
     rounds = race.ROUNDS if options.full else 3
     with race.connect() as connection:
         if options.only in (None, "speed"):
-            speed(connection, options.series, rounds)
+            speed(connection, options.series)
         if options.only in (None, "scaling"):
             scaling(connection, options.series, rounds)
         connection.execute("DROP TABLE IF EXISTS bench_one, bench_many")

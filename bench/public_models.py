@@ -28,8 +28,12 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 import race
 
 HORIZON = 24
-MODELS = {"tiny": "amazon/chronos-bolt-tiny", "small": "amazon/chronos-bolt-small"}
-SERIES = {"tiny": 256, "small": 48, "2-small": 48}  # at context 512, unless --full
+MODELS = {
+    "tiny": "amazon/chronos-bolt-tiny",
+    "small": "amazon/chronos-bolt-small",
+    "2": "amazon/chronos-2",
+}
+SERIES = {"tiny": 256, "small": 48, "2-small": 48, "2": 12}  # at context 512, unless --full
 BOUND = 1.01
 
 Predict = Callable[[np.ndarray], np.ndarray]
@@ -75,7 +79,7 @@ def small_chronos2(models: Path | None, folder: Path) -> Path:
     Chronos2Model(config).save_pretrained(folder / "chronos-2-small")
     folder.chmod(0o755)
     (folder / "chronos-2-small" / "model.safetensors").chmod(0o644)
-    print("Chronos-2-small has random weights here, so its errors mean little.")
+    print("Chronos-2-small has random weights here: its errors mean little, and it is not sparse.")
     return folder / "chronos-2-small"
 
 
