@@ -116,7 +116,7 @@ main(int argument_count, char **arguments)
 	{
 		MatrixFormat format = formats[kind];
 		char *packed = NEW(arena, char, matrix_bytes(format, outputs, inputs));
-		Matrix matrix = {format, outputs, inputs, packed, NULL};
+		Matrix matrix = {format, outputs, inputs, .data = packed};
 
 		matrix_pack(format, numbers, outputs, inputs, packed, arena);
 		printf("%-8s", names[kind]);

@@ -6,6 +6,7 @@
 #define KERNELS avx2_kernels
 #define KERNELS_NAME "avx2"
 #define LANES 8
+#define REGISTERS 16
 #define TILE_PANELS 1
 #define INT8_OFFSET 128
 #define load_masked(from, mask) _mm256_maskload_ps(from, (__m256i) (mask))

@@ -6,12 +6,27 @@
 #else
 #include <immintrin.h>
 #define KERNELS avx512_kernels
-#define load_masked(from, mask)                                                                    \
-	_mm512_maskz_loadu_ps(_mm512_test_epi32_mask((__m512i) (mask), (__m512i) (mask)), from)
+#define mask_of(lanes) _mm512_test_epi32_mask((__m512i) (lanes), (__m512i) (lanes))
+#define load_masked(from, mask) _mm512_maskz_loadu_ps(mask_of(mask), from)
+#define store_masked(to, mask, x) _mm512_mask_storeu_ps(to, mask_of(mask), x)
+
+/* Intel's cores have the instruction too, but run it no faster than two in float32. */
+#define has_bfloat16() (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))
+
+static inline __m512
+dot_bfloat16(__m512 sum, __m512 a, __m512 b)
+{
+	__asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+	return sum;
+}
 #endif
+
+#define nonzero_bits(x) _mm512_cmp_ps_mask(x, splat(0), _CMP_NEQ_UQ)
+#define compress(x, bits) _mm512_mask_compress_ps(x, bits, x)
 
 #define KERNELS_NAME "avx512"
 #define LANES 16
+#define REGISTERS 32
 #define TILE_PANELS 4
 #define INT8_OFFSET 128
 

@@ -3,10 +3,13 @@
  * is added to 8-bit weights: 128 where the instructions want them unsigned, else 0.
  */
 #include "kernel/attention_kernels.h"
+#include "kernel/float_kernels.h"
 #include "kernel/packed_kernel.h"
 #include "kernel/rounding_kernels.h"
 #include "kernel/sparse_kernel.h"
 #include "kernel/training_kernels.h"
+
+#include "kernel/block_attention_kernels.h"
 
 const Kernels KERNELS = {
 	.name = KERNELS_NAME,
@@ -22,6 +25,10 @@ const Kernels KERNELS = {
 	.transpose = transpose,
 	.score_keys = score_keys,
 	.mix_values = mix_values,
+	.gather_head = gather_head,
+	.score_block = score_block,
+	.weigh_block = weigh_block,
+	.mix_block = mix_block,
 	.activate = activate,
 	.normalize = normalize_row,
 	.softmax = softmax,

@@ -10,7 +10,7 @@
 /* 8-bit rows are rotated in blocks of this many values, which spreads their outliers. */
 #define ROTATION 64
 
-/* The integer product takes this many rows of x at a time. */
+/* The integer product takes at least this many rows of x at a time. */
 #define TILE_ROWS 4
 
 /* Of x W^T: x is on the left, and the weights are on the right. */
@@ -67,33 +67,30 @@ typedef struct PackedProduct
 	Product product; /* its x is not used */
 } PackedProduct;
 
-typedef struct Nonzero
-{
-	int32_t input;
-	float value;
-} Nonzero;
+/*
+ * A row's nonzeros are a run of words: their count, then from NONZEROS_HEAD their places, and
+ * from half way their values. Each half has room for a vector too many, which also keeps rows
+ * from being a power of two apart.
+ */
+#define NONZEROS_HEAD 1
 
-typedef struct Nonzeros
-{
-	int32_t count;
-	Nonzero items[];
-} Nonzeros;
-
-/* Room for a row without zeros, and for rows not to be a power of two apart. */
 static inline size_t
 nonzeros_words(int inputs)
 {
-	return 2 * (size_t) inputs + 16;
+	return 2 * ((size_t) inputs + NONZEROS_HEAD + WIDEST_VECTOR);
 }
+
+/* A sparse panel has this many vectors of outputs. */
+#define SPARSE_VECTORS 8
 
 typedef struct SparseProduct
 {
 	int inputs;
 	int outputs;
 
-	/* [panels, inputs, SPARSE_PANEL / 2]: an output of the first half, below one of the second. */
+	/* [panels, inputs, half a panel]: an output of the first half, below one of the second. */
 	const uint32_t *panels;
-	const int32_t *x; /* Nonzeros for each row */
+	const int32_t *x; /* each row's nonzeros */
 	Product product;  /* its x is not used */
 } SparseProduct;
 
@@ -124,6 +121,30 @@ typedef struct KeyRows
 	int heads_per_key; /* query heads that share one head of keys */
 } KeyRows;
 
+#define QUERY_BLOCK 48
+
+/* Up to QUERY_BLOCK queries of one head. No query's result depends on the others. */
+typedef struct QueryBlock
+{
+	int head_size;
+	bool rounded; /* the products may be in bfloat16 */
+	float scale;  /* of the scores */
+	bool causal;
+
+	/* NULL, or [-reach, reach] by key minus query. It is constant for a vector at each end. */
+	const float *bias;
+	int reach;
+
+	int query_count;
+	int first_place; /* of the first query among the keys */
+	int key_count;	 /* that the last query sees */
+
+	float *keys;   /* room for [keys, head_size] */
+	float *values; /* the same */
+	float *turned; /* room for [head_size, QUERY_BLOCK], zeroed */
+	float *scores; /* [keys + 1, QUERY_BLOCK] */
+} QueryBlock;
+
 typedef struct Kernels
 {
 	const char *name;
@@ -140,7 +161,7 @@ typedef struct Kernels
 
 	void (*multiply_packed)(const PackedProduct *packed);
 
-	void (*list_nonzeros)(const float *x, int count, Nonzeros *out);
+	void (*list_nonzeros)(const float *x, int count, int32_t *out);
 	void (*multiply_sparse)(const SparseProduct *sparse);
 
 	/* For small matrices. Each element is summed in order of depth, whatever the shape. */
@@ -154,6 +175,12 @@ typedef struct Kernels
 	void (*score_keys)(const KeyRows *keys, const float *query, int first, int count,
 					   float *scores);
 	void (*mix_values)(const KeyRows *keys, const float *weights, int head, float *out);
+
+	/* Many queries: a head is gathered once, and each block then takes the other three steps. */
+	void (*gather_head)(const KeyRows *keys, int kv_head, const QueryBlock *block);
+	void (*score_block)(const QueryBlock *block, const float *queries, size_t stride);
+	void (*weigh_block)(const QueryBlock *block);
+	void (*mix_block)(const QueryBlock *block, float *out, size_t stride);
 
 	void (*activate)(Activation activation, float *x, int count);
 

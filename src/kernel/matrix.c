@@ -11,7 +11,11 @@
 /* A block of rounded rows stays in the second-level cache while the weights stream past. */
 #define ROW_BLOCK_BYTES (160 << 10)
 #define FLOAT_ROW_BLOCK 512
-#define SPARSE_ROW_BLOCK 128
+#define SPARSE_ROW_BLOCK 256
+
+/* A sparse matrix is slower than a dense one for a row in which more than one input in this many is
+ * not 0. */
+#define CROWDED 4
 
 /* With fewer rows than this each, threads divide the outputs, and read half the weights each. */
 #define ROWS_WORTH_A_THREAD 28
@@ -41,13 +45,19 @@ row_words(MatrixFormat format, int inputs, Side side)
 	return rounded_words(matrix_blocking(format, inputs), side);
 }
 
+static int
+panel_outputs(MatrixFormat format)
+{
+	return format == MATRIX_SPARSE ? SPARSE_VECTORS * kernels->lanes : PANEL;
+}
+
 size_t
 matrix_bytes(MatrixFormat format, int outputs, int inputs)
 {
 	if (format == MATRIX_FLOAT)
 		return (size_t) outputs * inputs * sizeof(float);
 	if (format == MATRIX_SPARSE)
-		return (size_t) ROUND_UP(outputs, SPARSE_PANEL) * inputs * sizeof(uint16_t);
+		return (size_t) ROUND_UP(outputs, panel_outputs(format)) * inputs * sizeof(uint16_t);
 	return ROUND_UP(outputs, PANEL) * row_words(format, inputs, SIDE_RIGHT) * sizeof(int32_t);
 }
 
@@ -98,25 +108,31 @@ pack_integer_panel(MatrixFormat format, const float *weights, int count, int inp
 	kernels->transpose((const float *) rows, count, (int) words, words, (float *) panel, PANEL);
 }
 
+/* A word is read whole as its upper weight, so that is rounded with the lower one in place. */
 static void
 pack_sparse_panel(const float *weights, int count, int inputs, uint32_t *panel, Arena *scratch)
 {
-	size_t half = (size_t) SPARSE_PANEL / 2 * inputs;
-	uint16_t *narrow = NEW_ZEROED(scratch, uint16_t, 2 * half);
-	uint32_t *pairs = NEW(scratch, uint32_t, half);
+	int half = panel_outputs(MATRIX_SPARSE) / 2;
+	size_t words = (size_t) half * inputs;
+	uint32_t *bits = NEW_ZEROED(scratch, uint32_t, 2 * words);
 
-	kernels->to_bfloat16(weights, count * inputs, narrow);
-	for (size_t i = 0; i < half; i++)
-		pairs[i] = narrow[i] | (uint32_t) narrow[half + i] << 16;
-	kernels->transpose((const float *) pairs, SPARSE_PANEL / 2, inputs, inputs, (float *) panel,
-					   SPARSE_PANEL / 2);
+	memcpy(bits, weights, (size_t) count * inputs * sizeof(float));
+	for (size_t i = 0; i < words; i++)
+	{
+		uint32_t lower = (bits[i] + 0x8000) >> 16, upper = bits[words + i];
+		uint32_t size =
+			LESSER(GREATER(upper & INT32_MAX, 0x20000000), 0x7f7f0000); /* products stay normal */
+
+		bits[i] = (upper & 1u << 31) | ((size + 0x8000 - lower) & 0xffff0000) | lower;
+	}
+	kernels->transpose((const float *) bits, half, inputs, inputs, (float *) panel, half);
 }
 
 void
 matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, void *packed,
 			Arena *scratch)
 {
-	int step = format == MATRIX_SPARSE ? SPARSE_PANEL : PANEL;
+	int step = panel_outputs(format);
 
 	for (int first = 0; first < outputs; first += step)
 	{
@@ -135,6 +151,7 @@ matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, 
 	}
 }
 
+/* A row that is left to the dense matrix has the negative of its count. */
 static int32_t *
 list_rows(const Matrix *matrix, const Product *product, Arena *scratch)
 {
@@ -142,8 +159,13 @@ list_rows(const Matrix *matrix, const Product *product, Arena *scratch)
 	int32_t *lists = NEW(scratch, int32_t, product->rows * words);
 
 	for (int row = 0; row < product->rows; row++)
-		kernels->list_nonzeros(product->x + row * product->x_stride, matrix->inputs,
-							   (Nonzeros *) (lists + row * words));
+	{
+		int32_t *count = lists + row * words;
+
+		kernels->list_nonzeros(product->x + row * product->x_stride, matrix->inputs, count);
+		if (matrix->dense && *count > matrix->inputs / CROWDED)
+			*count = -*count;
+	}
 	return lists;
 }
 
@@ -242,6 +264,34 @@ division_share(const Division *division, int index)
 				   LESSER(division->size.outputs, division->outputs - output)};
 }
 
+/* Adds the products of the rows that list_rows left out. */
+static void
+add_crowded_rows(const Matrix *dense, const Product *product, const int32_t *lists, int first,
+				 int count, Arena *scratch)
+{
+	ArenaMark mark = arena_mark(scratch);
+	size_t inputs = dense->inputs;
+	size_t *rows = NEW(scratch, size_t, product->rows);
+	Product crowded = {.x_stride = inputs, .out_stride = count};
+
+	for (int row = 0; row < product->rows; row++)
+		if (lists[row * nonzeros_words(dense->inputs)] < 0)
+			rows[crowded.rows++] = row;
+
+	float *x = NEW(scratch, float, crowded.rows *inputs);
+
+	for (int i = 0; i < crowded.rows; i++)
+		memcpy(x + i * inputs, product->x + rows[i] * product->x_stride, inputs * sizeof(float));
+	crowded.x = x;
+	crowded.out = NEW(scratch, float, (size_t) crowded.rows *count);
+	if (crowded.rows > 0)
+		matrix_apply(dense, &crowded, matrix_prepare(dense, &crowded, scratch), first, count);
+	for (int i = 0; i < crowded.rows; i++)
+		kernels->training->add(product->out + rows[i] * product->out_stride,
+							   crowded.out + i * crowded.out_stride, count);
+	arena_release(scratch, mark);
+}
+
 typedef struct Multiplication
 {
 	const Matrix *matrix;
@@ -273,6 +323,9 @@ multiply_share(void *argument, int index, Arena *scratch)
 		part.residual = product->residual ? product->residual + at : NULL;
 		part.out = product->out + at;
 		matrix_apply(matrix, &part, rounded, first, LESSER(step, end - first));
+		if (matrix->dense)
+			add_crowded_rows(matrix->dense, &part, rounded, first, LESSER(step, end - first),
+							 scratch);
 		check_cancel();
 	}
 }
@@ -281,7 +334,9 @@ void
 matrix_multiply(const Matrix *matrix, const Product *product, int threads)
 {
 	Multiplication whole = {matrix, product,
-							matrix_divide(matrix, product->rows, SPARSE_PANEL, threads)};
+							matrix_divide(matrix, product->rows,
+										  GREATER(panel_outputs(matrix->format), 4 * PANEL),
+										  threads)};
 
 	pool_run(threads, whole.division.row_parts * whole.division.output_parts, multiply_share,
 			 &whole);

@@ -12,7 +12,7 @@
 typedef enum MatrixFormat
 {
 	MATRIX_FLOAT,	   /* row-major float32, multiplied by OpenBLAS */
-	MATRIX_SPARSE,	   /* bfloat16, read only where x is not zero; errors near 0.2% */
+	MATRIX_SPARSE,	   /* bfloat16, read only where x is not 0; no activation; errors near 0.2% */
 	MATRIX_INT16,	   /* errors near 0.03% of a typical output */
 	MATRIX_INT8,	   /* errors near 2%, at half the size and twice the speed */
 	MATRIX_INT8_FINE,  /* in shorter blocks: where rows have blocks, a little closer and slower */
@@ -36,7 +36,7 @@ typedef enum Activation
 
 /* Outputs are packed in panels of this many, each complete in itself. */
 #define PANEL 16
-#define SPARSE_PANEL (4 * PANEL)
+#define WIDEST_PANEL 128 /* of any format */
 
 typedef struct Matrix
 {
@@ -47,6 +47,9 @@ typedef struct Matrix
 
 	/* 8-bit only, or NULL: [inputs] factors that were taken out of the columns and go into x. */
 	const float *balance;
+
+	/* Sparse only, or NULL: the same in 8 bits, for the rows of x that have too few zeros. */
+	const struct Matrix *dense;
 } Matrix;
 
 /* out = activation(x W^T + bias), or x W^T + bias + residual. The residual may be out itself. */

@@ -6,6 +6,7 @@
 #define KERNELS neon_kernels
 #define KERNELS_NAME "neon"
 #define LANES 4
+#define REGISTERS 32
 #define TILE_PANELS 1
 #define INT8_OFFSET 0
 

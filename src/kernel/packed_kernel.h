@@ -3,6 +3,9 @@
 #define PANEL_VECTORS (PANEL / LANES)
 #define TILE_VECTORS (TILE_PANELS * PANEL_VECTORS)
 
+/* Rows in a tile, whose sums take three quarters of the registers at most. */
+#define MOST_ROWS (REGISTERS == 32 ? 6 : TILE_ROWS)
+
 typedef struct Tile
 {
 	const int32_t *panels[TILE_PANELS]; /* the last is repeated past the end of the matrix */
@@ -25,22 +28,23 @@ typedef struct TileKind
 } TileKind;
 
 INLINE Floats
-weights_at(const Tile *tile, size_t word, int vector)
+weights_at(const Tile *tile, ptrdiff_t word, int vector)
 {
 	return load(tile->panels[vector / PANEL_VECTORS] + word * PANEL +
 				(size_t) vector % PANEL_VECTORS * LANES);
 }
 
+/* x: of the first row, and of the fourth. */
 INLINE void
-add_group(const Tile *tile, TileKind kind, const int32_t *x, size_t word,
-		  Ints sums[TILE_ROWS][TILE_VECTORS])
+add_group(const Tile *tile, TileKind kind, const int32_t *const x[2], size_t group,
+		  Ints sums[MOST_ROWS][TILE_VECTORS])
 {
 	Ints w[TILE_VECTORS];
 
-	UNROLLED for (int v = 0; v < TILE_VECTORS; v++) w[v] = (Ints) weights_at(tile, word, v);
+	UNROLLED for (int v = 0; v < TILE_VECTORS; v++) w[v] = (Ints) weights_at(tile, group, v);
 	UNROLLED for (int row = 0; row < kind.rows; row++)
 	{
-		Ints inputs = x[row * tile->row_step] + (Ints){0};
+		Ints inputs = x[row / 3][row % 3 * tile->row_step + group * kind.word_step] + (Ints){0};
 
 		UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 		{
@@ -50,34 +54,45 @@ add_group(const Tile *tile, TileKind kind, const int32_t *x, size_t word,
 	}
 }
 
+INLINE void
+advance_panels(Tile *tile, ptrdiff_t words)
+{
+	UNROLLED for (int i = 0; i < TILE_PANELS; i++)
+	{
+		tile->panels[i] += words * PANEL;
+		PIN(tile->panels[i]);
+	}
+}
+
 /* For GROUP_STEP groups. When four tiles share the fetching, one request in four is enough. */
 INLINE void
 fetch_ahead(Tile *tile)
 {
-	const size_t lines = (size_t) GROUP_STEP * TILE_PANELS;
+	UNROLLED for (int i = 0; i < TILE_PANELS; i++)
+	{
+		const char *line = tile->upcoming;
 
-	UNROLLED for (size_t line = 0; line < lines; line += GROUP_STEP)
-	{
-		__builtin_prefetch(tile->upcoming + line * tile->fetch_step, 0, 2);
+		__builtin_prefetch(line, 0, 2);
+		if (__builtin_expect(tile->fetch_step * GROUP_STEP > CACHE_LINE, false))
+			UNROLLED for (int more = 1; more < GROUP_STEP; more++)
+			{
+				line += tile->fetch_step;
+				PIN(line);
+				__builtin_prefetch(line, 0, 2);
+			}
+		tile->upcoming += GROUP_STEP * tile->fetch_step;
+		PIN(tile->upcoming);
 	}
-	if (__builtin_expect(tile->fetch_step * GROUP_STEP > CACHE_LINE, false))
-	{
-		UNROLLED for (size_t line = 0; line < lines; line++)
-		{
-			if (line % GROUP_STEP)
-				__builtin_prefetch(tile->upcoming + line * tile->fetch_step, 0, 2);
-		}
-	}
-	tile->upcoming += lines * tile->fetch_step;
 }
 
 /* Moves the tile on to its next block. The sums never leave the registers until then. */
 INLINE void
-add_block(Tile *tile, TileKind kind, size_t groups, Floats totals[TILE_ROWS][TILE_VECTORS])
+add_block(Tile *tile, TileKind kind, size_t groups, Floats totals[MOST_ROWS][TILE_VECTORS])
 {
-	const int32_t *x = tile->x + HEAD_WORDS(SIDE_LEFT) * kind.word_step;
-	size_t word = HEAD_WORDS(SIDE_RIGHT);
-	Ints sums[TILE_ROWS][TILE_VECTORS];
+	const int32_t *first = tile->x + HEAD_WORDS(SIDE_LEFT) * kind.word_step;
+	const int32_t *end = first + groups * kind.word_step;
+	const int32_t *x[2] = {first, first + (kind.rows > 3 ? 3 * tile->row_step : 0)};
+	Ints sums[MOST_ROWS][TILE_VECTORS];
 
 	UNROLLED for (int row = 0; row < kind.rows; row++)
 	{
@@ -86,35 +101,39 @@ add_block(Tile *tile, TileKind kind, size_t groups, Floats totals[TILE_ROWS][TIL
 			sums[row][v] = tile->x[row * tile->row_step + kind.word_step] + (Ints){0};
 		}
 	}
+	advance_panels(tile, HEAD_WORDS(SIDE_RIGHT));
 	do
 	{
 		fetch_ahead(tile);
 		UNROLLED for (size_t group = 0; group < GROUP_STEP; group++)
 		{
-			add_group(tile, kind, x + group * kind.word_step, word + group, sums);
+			add_group(tile, kind, x, group, sums);
 		}
-		x += GROUP_STEP * kind.word_step;
-		word += GROUP_STEP;
-	} while (word < groups);
-	UNROLLED for (int row = 0; row < kind.rows; row++)
+		advance_panels(tile, GROUP_STEP);
+		UNROLLED for (int i = 0; i < CEIL_DIV(kind.rows, 3); i++)
+		{
+			x[i] += GROUP_STEP * kind.word_step;
+			PIN(x[i]);
+		}
+	} while (x[0] < end);
+	UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 	{
-		float unit = unit_at(tile->x + row * tile->row_step);
+		Floats units = weights_at(tile, -(ptrdiff_t) (groups + HEAD_WORDS(SIDE_RIGHT)), v);
 
-		UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+		UNROLLED for (int row = 0; row < kind.rows; row++)
 		{
 			Ints sum = kind.format == MATRIX_INT8 ? widen_sums(sums[row][v]) : sums[row][v];
 
-			totals[row][v] +=
-				__builtin_convertvector(sum, Floats) * (weights_at(tile, 0, v) * unit);
+			totals[row][v] += __builtin_convertvector(sum, Floats) *
+							  (units * unit_at(tile->x + row * tile->row_step));
 		}
 	}
-	tile->x = x;
+	tile->x = end;
 	tile->upcoming += tile->fetch_step * TILE_PANELS;
-	UNROLLED for (int i = 0; i < TILE_PANELS; i++) tile->panels[i] += word * PANEL;
 }
 
 INLINE void
-sum_tile(Blocking blocking, Tile *original, TileKind kind, Floats totals[TILE_ROWS][TILE_VECTORS])
+sum_tile(Blocking blocking, Tile *original, TileKind kind, Floats totals[MOST_ROWS][TILE_VECTORS])
 {
 	Tile tile = *original;
 
@@ -131,14 +150,14 @@ sum_tile(Blocking blocking, Tile *original, TileKind kind, Floats totals[TILE_RO
 /* Not inlined, so that the loop has every register to itself. */
 __attribute__((noinline)) static void
 sum_any_tile(const PackedProduct *packed, Tile *tile, int rows,
-			 Floats totals[TILE_ROWS][TILE_VECTORS])
+			 Floats totals[MOST_ROWS][TILE_VECTORS])
 {
 	if (packed->interleaved)
 	{
 		sum_tile(packed->blocking, tile, (TileKind){MATRIX_INT8, TILE_ROWS, TILE_ROWS}, totals);
 		return;
 	}
-	UNROLLED for (int known = TILE_ROWS; known > 0; known--)
+	UNROLLED for (int known = MOST_ROWS; known > 0; known--)
 	{
 		if (rows == known && is_8_bit(packed->format))
 			sum_tile(packed->blocking, tile, (TileKind){MATRIX_INT8, known, 1}, totals);
@@ -150,7 +169,7 @@ sum_any_tile(const PackedProduct *packed, Tile *tile, int rows,
 /* `plain` promises whole vectors and no activation but ReLU, which lets it all unroll. */
 INLINE void
 finish_tile(const PackedProduct *packed, const Tile *tile, int rows, bool plain,
-			Floats totals[TILE_ROWS][TILE_VECTORS])
+			Floats totals[MOST_ROWS][TILE_VECTORS])
 {
 	const Product product = packed->product;
 	Floats floor = splat(product.activation == ACTIVATION_RELU ? 0 : -INFINITY);
@@ -175,6 +194,12 @@ finish_tile(const PackedProduct *packed, const Tile *tile, int rows, bool plain,
 		}
 }
 
+INLINE int
+tile_rows(const PackedProduct *packed)
+{
+	return packed->interleaved ? TILE_ROWS : MOST_ROWS;
+}
+
 /* All rows, by the panels that the tile is on. */
 INLINE void
 multiply_panels(const PackedProduct *packed, Tile *tile, size_t x_words)
@@ -182,16 +207,16 @@ multiply_panels(const PackedProduct *packed, Tile *tile, size_t x_words)
 	const Product *product = &packed->product;
 	bool plain = tile->first_output + TILE_PANELS * PANEL <= packed->outputs &&
 				 product->activation <= ACTIVATION_RELU;
-	Floats bias[TILE_VECTORS] = {0}, totals[TILE_ROWS][TILE_VECTORS];
+	Floats bias[TILE_VECTORS] = {0}, totals[MOST_ROWS][TILE_VECTORS];
 
 	for (int v = 0, at = tile->first_output; product->bias && v < TILE_VECTORS; v++, at += LANES)
 		if (at < packed->outputs)
 			bias[v] = load_some(product->bias + at, packed->outputs - at, 0);
-	for (tile->first_row = 0; tile->first_row < product->rows; tile->first_row += TILE_ROWS)
+	for (tile->first_row = 0; tile->first_row < product->rows; tile->first_row += tile_rows(packed))
 	{
-		int rows = LESSER(TILE_ROWS, product->rows - tile->first_row);
+		int rows = LESSER(tile_rows(packed), product->rows - tile->first_row);
 
-		UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+		UNROLLED for (int i = 0; i < MOST_ROWS; i++)
 		{
 			__builtin_prefetch(product->out + tile->first_output +
 							   (tile->first_row + i) * product->out_stride);
@@ -199,8 +224,8 @@ multiply_panels(const PackedProduct *packed, Tile *tile, size_t x_words)
 		}
 		tile->x = packed->x + tile->first_row * x_words;
 		sum_any_tile(packed, tile, rows, totals);
-		if (plain && rows == TILE_ROWS)
-			finish_tile(packed, tile, TILE_ROWS, true, totals);
+		if (plain)
+			finish_tile(packed, tile, rows, true, totals);
 		else
 			finish_tile(packed, tile, rows, false, totals);
 	}
@@ -213,7 +238,8 @@ multiply_packed(const PackedProduct *packed)
 	size_t x_words = rounded_words(packed->blocking, SIDE_LEFT);
 	size_t panel_words = rounded_words(packed->blocking, SIDE_RIGHT) * PANEL;
 	Tile tile = {.row_step = packed->interleaved ? 1 : x_words,
-				 .fetch_step = CEIL_DIV(CACHE_LINE, CEIL_DIV(packed->product.rows, TILE_ROWS))};
+				 .fetch_step =
+					 CEIL_DIV(CACHE_LINE, CEIL_DIV(packed->product.rows, tile_rows(packed)))};
 
 	for (int panel = 0; panel < panel_count; panel += TILE_PANELS)
 	{

@@ -2,6 +2,7 @@
 #define KERNELS portable_kernels
 #define KERNELS_NAME "portable"
 #define LANES 4
+#define REGISTERS 16
 #define TILE_PANELS 1
 #define INT8_OFFSET 0
 

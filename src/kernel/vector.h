@@ -1,7 +1,11 @@
 /*
- * Vectors of LANES floats or integers. An instruction set's file defines LANES and TILE_PANELS,
- * includes this, defines the four functions declared here, and then includes kernel_table.h.
- * If it can read just the lanes of a mask, with zeros in the others, it defines load_masked.
+ * Vectors of LANES floats or integers. An instruction set's file defines LANES, REGISTERS and
+ * TILE_PANELS, includes this, defines the four functions declared here, and then includes
+ * kernel_table.h. If it has the instructions, it first defines these too:
+ *
+ *   load_masked(from, mask), store_masked(to, mask, x)   touch only the mask's lanes
+ *   dot_bfloat16(sum, a, b) and has_bfloat16()           sum + a . b, for lanes made by pair_of
+ *   compress(x, bits) and nonzero_bits(x)                move the lanes with a bit to the front
  */
 #ifndef KERNEL_VECTOR_H
 #define KERNEL_VECTOR_H
@@ -15,6 +19,9 @@
 #define CACHE_LINE 64
 #define UNROLLED _Pragma("GCC unroll 16")
 
+/* Keeps the compiler from giving each use of a pointer a counter, and running out of registers. */
+#define PIN(pointer) __asm__("" : "+r"(pointer))
+
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
 typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
@@ -26,6 +33,11 @@ typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 #define INT8_HALF INFINITY /* the longest that a block's first pairs, or its second, may be */
 #define INT8_PAIR 127.0f   /* and any one pair */
 #define widen_sums(sums) (sums)
+#endif
+
+#ifndef has_bfloat16
+#define has_bfloat16() false
+#define dot_bfloat16(sum, a, b) (sum)
 #endif
 
 typedef INT8_SUM Sums __attribute__((vector_size(4 * LANES)));
@@ -105,17 +117,28 @@ load_some(const float *from, int count, float filler)
 INLINE void
 store_some(float *to, int count, Floats vector)
 {
-	float lanes[LANES];
-
 	if (__builtin_expect(count >= LANES, true))
 	{
 		store(to, vector);
 		return;
 	}
+#ifdef store_masked
+	store_masked(to, lane_numbers() < count, vector);
+#else
+	float lanes[LANES];
+
 	store(lanes, vector);
 	for (int i = 0; i < LANES; i++)
 		if (i < count)
 			to[i] = lanes[i];
+#endif
+}
+
+/* Two numbers in each lane, rounded to bfloat16. */
+INLINE Floats
+pair_of(Floats low, Floats high)
+{
+	return (Floats) (((Bits) low + 0x8000) >> 16 | (((Bits) high + 0x8000) & 0xffff0000));
 }
 
 INLINE Floats

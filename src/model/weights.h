@@ -13,7 +13,7 @@
 #include "nn/vocabulary.h"
 
 /* Raise this whenever a packed file's contents change. It is part of the cache's key. */
-#define PACK_VERSION 4
+#define PACK_VERSION 5
 
 /* Limits on a model's shape, for config_int. */
 #define MAX_WIDTH 16384

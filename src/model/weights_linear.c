@@ -245,7 +245,7 @@ weights_vocabulary(Weights *weights, const char *name, const Embedding *tied, co
 
 	if (weights->precision == PRECISION_EXACT && vocabulary.rows.dtype == DTYPE_F32)
 		vocabulary.projection.matrix =
-			(Matrix){MATRIX_FLOAT, count, width, vocabulary.rows.data, NULL};
+			(Matrix){MATRIX_FLOAT, count, width, .data = vocabulary.rows.data};
 	else
 		vocabulary.projection.matrix = weights_matrix(
 			weights, &(MatrixParts){{{.tensor = tensor, .count = count}}, count, width},

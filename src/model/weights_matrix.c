@@ -49,7 +49,7 @@ read_rows(Weights *weights, const MatrixParts *matrix, int first, int count, flo
 static int
 rows_at_a_time(const MatrixParts *matrix)
 {
-	return ROUND_UP(CEIL_DIV(PACK_ELEMENTS, matrix->inputs), SPARSE_PANEL);
+	return ROUND_UP(CEIL_DIV(PACK_ELEMENTS, matrix->inputs), WIDEST_PANEL);
 }
 
 /* Each row has a scale of its own once packed, so all count as if of length 1. */
@@ -123,7 +123,7 @@ weights_matrix(Weights *weights, const MatrixParts *matrix, PackOptions options)
 	Matrix packed = {weights->precision == PRECISION_EXACT ? MATRIX_FLOAT
 					 : options.fast_format != MATRIX_FLOAT ? options.fast_format
 														   : MATRIX_INT16,
-					 matrix->outputs, matrix->inputs, NULL, NULL};
+					 matrix->outputs, .inputs = matrix->inputs};
 	bool packing = weights->mode == WEIGHTS_PACKING;
 	float *rows =
 		packing ? NEW(weights->scratch, float, (size_t) rows_at_a_time(matrix) * matrix->inputs)
@@ -143,5 +143,11 @@ weights_matrix(Weights *weights, const MatrixParts *matrix, PackOptions options)
 	else if (weights->mode == WEIGHTS_PACKED)
 		packed.data =
 			item_take(weights, matrix_bytes(packed.format, packed.outputs, packed.inputs));
+	if (packed.format == MATRIX_SPARSE)
+	{
+		Matrix dense = weights_matrix(weights, matrix, (PackOptions){.fast_format = MATRIX_INT8});
+
+		packed.dense = arena_copy(weights->arena, &dense, 1, sizeof dense);
+	}
 	return packed;
 }

@@ -184,7 +184,7 @@ tabulate_relative_bias(Source *source, void *argument, Arena *scratch)
 	const StackShape *shape = reader->shape;
 	const TensorInfo *tensor = expect_tensor(reader->weights, reader->names->relative_bias,
 											 shape->relative_buckets, shape->heads);
-	int reach = shape->relative_max_distance;
+	int reach = relative_reach(shape);
 	size_t span = 2 * (size_t) reach + 1;
 	float *by_bucket = NEW(scratch, float, tensor_elements(tensor));
 	float *by_offset = NEW(scratch, float, shape->heads *span);

@@ -5,15 +5,9 @@
  */
 #include "nn/attention.h"
 
-#include <math.h>
-#include <string.h>
-
-#include "format/source.h"
 #include "kernel/kernels.h"
 #include "kernel/pool.h"
 #include "nn/kv_cache.h"
-
-#define QUERY_BLOCK 16
 
 /* Multiply-adds below which waking another thread costs more than it saves. */
 #define WORK_WORTH_A_THREAD (48 << 10)
@@ -76,20 +70,22 @@ visible_keys(const Visit *visit, int query)
 	return visit->job->causal ? place_of(visit, query) + 1 : visit->attendance->span.key_count;
 }
 
-static void
-add_relative_bias(const Visit *visit, int head, int query, float *restrict scores, int count)
+/* The head's bias at no distance. T5, which alone has one, has a scale of 1. */
+static const float *
+bias_of(const Visit *visit, int head, int reach)
 {
-	int reach = visit->job->input->stack->shape.relative_max_distance;
-	const float *restrict bias = visit->job->bias + (size_t) head * (2 * reach + 1) + reach;
-	const int *positions = visit->attendance->positions;
+	return visit->job->bias ? visit->job->bias + (size_t) head * (2 * reach + 1) + reach : NULL;
+}
+
+static void
+add_bias_by_place(const Visit *visit, int head, int query, float *restrict scores, int count)
+{
+	int reach = relative_reach(&visit->job->input->stack->shape);
+	const float *restrict bias = bias_of(visit, head, reach);
 	int place = place_of(visit, query);
 	int near_from = GREATER(place - reach, 0);
 	int near_to = LESSER(place + reach + 1, count);
 
-	for (int key = 0; positions && key < count; key++)
-		scores[key] += bias[LESSER(GREATER(positions[key] - positions[place], -reach), reach)];
-	if (positions)
-		return;
 	for (int key = 0; key < near_from; key++)
 		scores[key] += bias[-reach];
 	for (int key = near_from; key < near_to; key++)
@@ -98,30 +94,59 @@ add_relative_bias(const Visit *visit, int head, int query, float *restrict score
 		scores[key] += bias[reach];
 }
 
-/*
- * Turns one query's scores into weights, with zeros from its last key up to `padded`. T5, which
- * alone has a bias, has a scale of 1.
- */
+/* Some queries' scores or weights: that of query first + i for a key is data[key * step + i]. */
+typedef struct Scores
+{
+	float *data;
+	size_t step;
+	int head;
+	int first;
+	int queries;
+	int keys;
+} Scores;
+
+/* What a sequence with gaps needs: a bias by position, or keys ignored. */
 static void
-weigh(const Visit *visit, int head, int query, float *scores, int padded)
+mind_gaps(const Visit *visit, Scores scores)
+{
+	int reach = relative_reach(&visit->job->input->stack->shape);
+	const float *bias = bias_of(visit, scores.head, reach);
+	const int *positions = visit->attendance->positions;
+	const bool *ignored = visit->attendance->ignored;
+
+	for (int key = 0; bias && positions && key < scores.keys; key++)
+		for (int i = 0; i < scores.queries; i++)
+		{
+			int distance = positions[key] - positions[place_of(visit, scores.first + i)];
+
+			scores.data[key * scores.step + i] += bias[LESSER(GREATER(distance, -reach), reach)];
+		}
+
+	/* Finite, so that ignoring every key weighs them equally. */
+	for (int key = 0; ignored && key < scores.keys; key++)
+		for (int i = 0; ignored[key] && i < scores.queries; i++)
+			scores.data[key * scores.step + i] = -0x1p120f;
+}
+
+static void
+show_weights(const Visit *visit, Scores weights)
 {
 	const AttentionJob *job = visit->job;
-	const Attendance *attendance = visit->attendance;
-	int count = visible_keys(visit, query);
 
-	if (job->bias)
-		add_relative_bias(visit, head, query, scores, count);
-	for (int key = 0; attendance->ignored && key < count; key++)
-		if (attendance->ignored[key])
-			scores[key] = -0x1p120f; /* finite, so that ignoring every key weighs them equally */
-	for (int key = count; key < padded; key++)
-		scores[key] = -INFINITY;
-	kernels->softmax(scores, padded, job->input->stack->shape.attention_scale);
-	if (job->probe)
+	for (int i = 0; job->probe && i < weights.queries; i++)
+	{
+		ArenaMark mark = arena_mark(visit->scratch);
+		int count = visible_keys(visit, weights.first + i);
+		float *row = NEW(visit->scratch, float, count);
+
+		kernels->transpose(weights.data + i, count, 1, weights.step, row, count);
 		job->probe->see(job->probe,
-						&(AttentionRow){job->input->kind, job->input->layer, head,
-										attendance->sequence, attendance->first_query + query,
-										scores, count});
+						&(AttentionRow){job->input->kind, job->input->layer, weights.head,
+										visit->attendance->sequence,
+										visit->attendance->first_query + weights.first + i, row,
+										count});
+		arena_release(visit->scratch, mark);
+	}
 }
 
 static void
@@ -142,65 +167,59 @@ attend_by_query(const Visit *visit, int first_head, int heads)
 		for (int head = first_head; head < first_head + heads; head++)
 		{
 			float *weights = scores + (size_t) (head - first_head) * keys.count;
+			Scores one = {weights, 1, head, query, 1, keys.count};
 
-			weigh(visit, head, query, weights, keys.count);
+			if (visit->job->bias && !visit->attendance->positions)
+				add_bias_by_place(visit, head, query, weights, keys.count);
+			mind_gaps(visit, one);
+			kernels->softmax(weights, keys.count, visit->job->input->stack->shape.attention_scale);
+			show_weights(visit, one);
 			kernels->mix_values(&keys, weights, head, out + (size_t) head * keys.head_size);
 		}
 	}
 }
 
-/* keys_by_column: [head_size, stride], zero past the last key. values: [keys, head_size]. */
-static void
-gather_head(const KeyRows *keys, int kv_head, float *keys_by_column, size_t stride, float *values)
-{
-	Dtype dtype = keys->bfloat16 ? DTYPE_BF16 : DTYPE_F32;
-	size_t size = keys->head_size;
-	size_t element = dtype_size(dtype);
-
-	/* The keys pass through `values` on their way to being transposed. */
-	for (int key = 0; key < keys->count; key++)
-		widen_to_float(dtype, (const char *) keys->rows[key] + kv_head * size * element, size,
-					   values + key * size);
-	kernels->transpose(values, keys->count, keys->head_size, size, keys_by_column, stride);
-	for (int key = 0; key < keys->count; key++)
-		widen_to_float(
-			dtype, (const char *) keys->rows[key] + (keys->value_offset + kv_head * size) * element,
-			size, values + key * size);
-}
-
 static void
 attend_by_block(const Visit *visit, int first_head, int heads)
 {
+	const AttentionJob *job = visit->job;
+	const Stack *stack = job->input->stack;
 	const AttentionSpan *span = &visit->attendance->span;
-	Rows queries = visit->job->input->queries;
-	Rows out = visit->job->out;
-	int size = visit->keys.head_size;
-	size_t stride = ROUND_UP(span->key_count, WIDEST_VECTOR);
-	float *keys = NEW_ZEROED(visit->scratch, float, size *stride);
-	float *values = NEW(visit->scratch, float, size *stride);
-	float *scores = NEW(visit->scratch, float, QUERY_BLOCK *stride);
+	size_t size = visit->keys.head_size;
+	QueryBlock block = {
+		.head_size = visit->keys.head_size,
+		.rounded = is_8_bit(stack_format(stack)),
+		.scale = stack->shape.attention_scale,
+		.causal = job->causal,
+		.reach = relative_reach(&stack->shape),
+		.keys = NEW(visit->scratch, float, size * span->key_count),
+		.values = NEW(visit->scratch, float, size * span->key_count),
+		.turned = NEW_ZEROED(visit->scratch, float, size *QUERY_BLOCK),
+		.scores = NEW(visit->scratch, float, (size_t) (span->key_count + 1) * QUERY_BLOCK),
+	};
 
 	for (int head = first_head; head < first_head + heads; head++)
 	{
-		size_t column = (size_t) head * size;
-
+		block.bias = visit->attendance->positions ? NULL : bias_of(visit, head, block.reach);
 		if (head == first_head || head % visit->keys.heads_per_key == 0)
-			gather_head(&visit->keys, head / visit->keys.heads_per_key, keys, stride, values);
+			kernels->gather_head(&visit->keys, head / visit->keys.heads_per_key, &block);
 		for (int first = 0; first < span->query_count; first += QUERY_BLOCK)
 		{
-			int rows = LESSER(QUERY_BLOCK, span->query_count - first);
 			int row = span->query_first + first;
-			int seen = visible_keys(visit, first + rows - 1);
-			int padded = ROUND_UP(seen, kernels->lanes);
 
-			kernels->multiply_floats(&(FloatProduct){rows, padded, size,
-													 row_at(queries, row) + column, queries.stride,
-													 1, keys, stride, scores, stride, false});
-			for (int i = 0; i < rows; i++)
-				weigh(visit, head, first + i, scores + i * stride, padded);
-			kernels->multiply_floats(&(FloatProduct){rows, size, seen, scores, stride, 1, values,
-													 size, row_at(out, row) + column, out.stride,
-													 false});
+			block.query_count = LESSER(QUERY_BLOCK, span->query_count - first);
+			block.first_place = place_of(visit, first);
+			block.key_count = visible_keys(visit, first + block.query_count - 1);
+
+			Scores scores = {block.scores, QUERY_BLOCK,		  head,
+							 first,		   block.query_count, block.key_count};
+
+			kernels->score_block(&block, row_at(job->input->queries, row) + head * size,
+								 job->input->queries.stride);
+			mind_gaps(visit, scores);
+			kernels->weigh_block(&block);
+			show_weights(visit, scores);
+			kernels->mix_block(&block, row_at(job->out, row) + head * size, job->out.stride);
 			check_cancel();
 		}
 	}

@@ -11,7 +11,7 @@
 static bool
 is_rounded(const Stack *stack)
 {
-	return stack->layers[0].feed_forward.input.matrix.format != MATRIX_FLOAT;
+	return stack_format(stack) != MATRIX_FLOAT;
 }
 
 size_t

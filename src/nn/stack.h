@@ -5,6 +5,7 @@
 #ifndef NN_STACK_H
 #define NN_STACK_H
 
+#include "kernel/kernels.h"
 #include "nn/linear.h"
 
 #define MAX_HEAD_SIZE 512
@@ -82,8 +83,22 @@ typedef struct Stack
 	StackShape shape;
 	const Layer *layers;
 	Norm final_norm;
-	const float *relative_bias; /* [heads, 2 * max_distance + 1], by key minus query position */
+	const float *relative_bias; /* [heads, 2 * relative_reach + 1], by key minus query position */
 } Stack;
+
+/* The table goes on past the distance at which it stops changing, for whole vectors to be read. */
+static inline int
+relative_reach(const StackShape *shape)
+{
+	return shape->relative_max_distance + WIDEST_VECTOR;
+}
+
+/* How coarse its arithmetic is. */
+static inline MatrixFormat
+stack_format(const Stack *stack)
+{
+	return stack->layers[0].feed_forward.input.matrix.format;
+}
 
 /*
  * Keys and values of earlier tokens and of encoded sources, for decoding step by step. A slot

@@ -9,7 +9,6 @@
 
 /* Sums over rows are taken in blocks of this many, and then the blocks in order. */
 #define ROW_BLOCK 64
-#define QUERY_BLOCK 32
 
 /* A step that goes row by row, and sums `width` gradients of parameters over them. */
 typedef struct RowJob

@@ -156,7 +156,7 @@ multiply_coarsely(Run *run, const GradientProduct *sides, Product product)
 	{
 		product.x = sides->left.data;
 		product.x_stride = sides->left.stride;
-		matrix_multiply(&(Matrix){MATRIX_INT8_QUICK, sides->columns, sides->depth, right, NULL},
+		matrix_multiply(&(Matrix){MATRIX_INT8_QUICK, sides->columns, sides->depth, .data = right},
 						&product, run->threads);
 	}
 	arena_release(run->arena, mark);
@@ -220,7 +220,7 @@ multiply_rounded(Run *run, const Matrix *matrix, const Product *product)
 
 	pool_run(run->threads, CEIL_DIV(matrix->outputs, PACKED_OUTPUTS), pack_outputs,
 			 &(Forward){matrix, product, format, packed});
-	matrix_multiply(&(Matrix){format, matrix->outputs, matrix->inputs, packed, NULL}, product,
+	matrix_multiply(&(Matrix){format, matrix->outputs, matrix->inputs, .data = packed}, product,
 					run->threads);
 	arena_release(run->arena, mark);
 }

@@ -13,6 +13,10 @@
 #define _mm512_cvtepu16_epi32(narrow) ((__m512i) __builtin_convertvector((Narrow) (narrow), Ints))
 typedef uint16_t Narrow __attribute__((vector_size(32)));
 #endif
+#define has_bfloat16() true
+#define dot_bfloat16(sum, a, b)                                                                    \
+	((sum) + (Floats) ((Bits) (a) << 16) * (Floats) ((Bits) (b) << 16) +                           \
+	 (Floats) ((Bits) (a) &0xffff0000) * (Floats) ((Bits) (b) &0xffff0000))
 #include "kernel/avx512.c" /* NOLINT(bugprone-suspicious-include) */
 #endif
 

@@ -53,7 +53,7 @@ packed(MatrixFormat format, const float *weights, int outputs, int inputs)
 	char *data = NEW(arena, char, matrix_bytes(format, outputs, inputs) + 256);
 
 	matrix_pack(format, weights, outputs, inputs, data, arena);
-	return (Matrix){format, outputs, inputs, data, NULL};
+	return (Matrix){format, outputs, inputs, .data = data};
 }
 
 /* The worst error of one product, relative to the lengths of the two rows multiplied. */
@@ -109,8 +109,10 @@ test_products(MatrixFormat format, const char *name, double bound)
 
 	for (int outputs = 0; outputs < COUNT_OF(sizes); outputs++)
 		for (int inputs = 0; inputs < COUNT_OF(sizes); inputs++, trial++)
-			worst = fmax(worst, product_error(format, trial % 11 + 1, sizes[outputs], sizes[inputs],
-											  (Activation) (trial % 7 % 5)));
+			worst =
+				fmax(worst, product_error(format, trial % 11 + 1, sizes[outputs], sizes[inputs],
+										  format == MATRIX_SPARSE ? ACTIVATION_NONE
+																  : (Activation) (trial % 7 % 5)));
 	check(worst < bound, "%s: %s products are within %.2g", kernels->name, name, worst);
 }
 
@@ -195,20 +197,58 @@ test_rows_are_independent(MatrixFormat format, const char *name)
 	float *x = random_floats((size_t) ROWS * INPUTS, 1);
 	static float together[ROWS][OUTPUTS];
 	float alone[OUTPUTS];
-	Product product = {x, INPUTS, ROWS, NULL, ACTIVATION_GELU, NULL, together[0], OUTPUTS};
+	Activation activation = format == MATRIX_SPARSE ? ACTIVATION_NONE : ACTIVATION_GELU;
+	Product product = {x, INPUTS, ROWS, NULL, activation, NULL, together[0], OUTPUTS};
 	int differences = 0;
 
 	x[5] = NAN;
 	matrix_multiply(&matrix, &product, 3);
 	for (size_t row = 1; row < ROWS; row++)
 	{
-		product = (Product){x + row * INPUTS, INPUTS, 1, NULL, ACTIVATION_GELU, NULL, alone, 0};
+		product = (Product){x + row * INPUTS, INPUTS, 1, NULL, activation, NULL, alone, 0};
 		matrix_multiply(&matrix, &product, 1);
 		for (int i = 0; i < OUTPUTS; i++)
 			differences += alone[i] != together[row][i];
 	}
 	check(differences == 0, "%s: %s rows are the same alone as in a batch", kernels->name, name);
 	check(isnan(together[0][0]), "%s: NaN in %s rows is not lost", kernels->name, name);
+}
+
+/* The dense matrix is twice the identity and the sparse one is the identity, which tells them
+ * apart. */
+static void
+test_crowded_rows(void)
+{
+	enum
+	{
+		SIZE = 200
+	};
+	static float identity[SIZE][SIZE], doubled[SIZE][SIZE], x[SIZE][SIZE], out[SIZE][SIZE];
+	double worst = 0;
+
+	for (int row = 0; row < SIZE; row++)
+	{
+		identity[row][row] = 1;
+		doubled[row][row] = 2;
+		for (int i = 0; i < SIZE; i++)
+		{
+			x[row][i] = i < row * 77 % SIZE;
+			out[row][i] = 10;
+		}
+	}
+
+	Matrix dense = packed(MATRIX_INT16, doubled[0], SIZE, SIZE);
+	Matrix sparse = packed(MATRIX_SPARSE, identity[0], SIZE, SIZE);
+
+	sparse.dense = &dense;
+	matrix_multiply(
+		&sparse,
+		&(Product){x[0], SIZE, SIZE, .residual = out[0], .out = out[0], .out_stride = SIZE}, 2);
+	for (int row = 0; row < SIZE; row++)
+		for (int i = 0; i < SIZE; i++)
+			worst =
+				worse(worst, out[row][i], 10 + x[row][i] * (row * 77 % SIZE > SIZE / 4 ? 2 : 1.0));
+	check(worst < 0.01, "%s: rows with few zeros take the dense matrix", kernels->name);
 }
 
 static void
@@ -298,6 +338,78 @@ key_rows_error(int size, bool bfloat16)
 			worst = worse(worst, scores[head - 1][key], sums[key]);
 	}
 	return worst;
+}
+
+/* A block of the last queries, with the second of two heads of keys. */
+static double
+block_error(int size, int count, bool rounded, bool causal)
+{
+	enum
+	{
+		REACH = 3 + WIDEST_VECTOR
+	};
+	int queries = LESSER(count, QUERY_BLOCK - size % 5);
+	size_t width = size;
+	const float *q = random_floats(queries * width, 1), *slopes = random_floats(7, 1) + 3;
+	const float *all = random_floats(count * width * 4, 1 / sqrt(size));
+	const void **rows = NEW(arena, const void *, count);
+	float *out = NEW(arena, float, queries *width), bias[2 * REACH + 1];
+	double *weights = NEW(arena, double, count), worst = 0;
+	QueryBlock block = {size,
+						rounded,
+						0.5f,
+						causal,
+						bias + REACH,
+						REACH,
+						queries,
+						count - queries,
+						count,
+						NEW(arena, float, count *width),
+						NEW(arena, float, count *width),
+						NEW_ZEROED(arena, float, QUERY_BLOCK *width),
+						NEW(arena, float, (size_t) (count + 1) * QUERY_BLOCK)};
+
+	for (int i = -REACH; i <= REACH; i++)
+		bias[REACH + i] = slopes[LESSER(GREATER(i, -3), 3)];
+	for (int key = 0; key < count; key++)
+		rows[key] = all + key * width * 4;
+	kernels->gather_head(&(KeyRows){rows, count, false, 2 * width, size, 1}, 1, &block);
+	kernels->score_block(&block, q, width);
+	kernels->weigh_block(&block);
+	kernels->mix_block(&block, out, width);
+	for (int query = 0; query < queries; query++)
+	{
+		int place = count - queries + query, seen = causal ? place + 1 : count;
+		double total = 0;
+
+		for (int key = 0; key < seen; key++)
+		{
+			double score = slopes[LESSER(GREATER(key - place, -3), 3)];
+
+			for (int i = 0; i < size; i++)
+				score += (double) q[query * width + i] * all[(key * 4 + 1) * width + i];
+			total += weights[key] = exp(score / 2);
+		}
+		for (int i = 0; i < size; i++)
+		{
+			double mixed = 0;
+
+			for (int key = 0; key < seen; key++)
+				mixed += weights[key] / total * all[(key * 4 + 3) * width + i];
+			worst = worse(worst, out[query * width + i], mixed);
+		}
+	}
+	return worst;
+}
+
+static void
+test_query_blocks(bool rounded, double bound)
+{
+	double worst = 0;
+
+	for (int trial = 0; trial < 90; trial++)
+		worst = fmax(worst, block_error(sizes[trial / 10], sizes[trial % 10], rounded, trial % 3));
+	check(worst < bound, "%s: blocks of queries are within %.2g", kernels->name, worst);
 }
 
 static double
@@ -421,7 +533,10 @@ test_kernels(const Kernels *chosen)
 	test_rows_are_independent(MATRIX_INT8, "8-bit");
 	test_rows_are_independent(MATRIX_INT16, "16-bit");
 	test_rows_are_independent(MATRIX_SPARSE, "sparse");
+	test_crowded_rows();
 	test_float_products();
+	test_query_blocks(false, 1e-5);
+	test_query_blocks(true, 0x1p-6);
 	test_rows();
 }
 
