@@ -33,6 +33,10 @@ include $(PGXS)
 # The server's macros mix signs, and its callback signatures leave parameters unused.
 src/pg/%.o: override CFLAGS += -O2 -Wno-unused-parameter -Wno-sign-compare
 
+# The server's flags would keep loops over floats from being vectorised.
+$(foreach folder,kernel nn series train,src/$(folder)/%.o): override CFLAGS += \
+	-fno-wrapv -fstrict-aliasing -fomit-frame-pointer
+
 # Only these files may use newer instructions; kernel/dispatch.c picks among them at run time.
 %/kernel/avx2.o: ISA_FLAGS = $(if $(X86),-mavx2 -mfma -mf16c)
 %/kernel/avx512.o: ISA_FLAGS = $(if $(X86),-mfma -mf16c -mavx512f -mavx512bw -mavx512vl -mavx512vnni)
