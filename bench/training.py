@@ -57,12 +57,12 @@ def full_size() -> Contest:
     return Contest(
         "classic model, 44M parameters",
         "vanilla",
-        {"decoding": "direct", "batch_size": batch, "max_steps": 6},
+        {"decoding": "direct", "batch_size": batch, "max_steps": 30},
         FULL_SIZE["horizon"],
         "SELECT t, sum(sin(t * t)) OVER (ORDER BY t) AS v FROM generate_series(1, 20000) t",
         model,
         partial(model.loss, *walks.split([FULL_SIZE["context"], FULL_SIZE["horizon"]], 1)),
-        peer_steps=1,
+        peer_steps=4,
     )
 
 

@@ -218,8 +218,14 @@ multiply_panels(const PackedProduct *packed, Tile *tile, size_t x_words)
 
 		UNROLLED for (int i = 0; i < MOST_ROWS; i++)
 		{
-			__builtin_prefetch(product->out + tile->first_output +
-							   (tile->first_row + i) * product->out_stride);
+			size_t at = (tile->first_row + i) * product->out_stride + tile->first_output;
+
+			UNROLLED for (int panel = 0; panel < TILE_PANELS; panel++, at += PANEL)
+			{
+				__builtin_prefetch(product->out + at);
+				if (product->residual && product->residual != product->out)
+					__builtin_prefetch(product->residual + at);
+			}
 			UNROLLED for (int v = 0; v < TILE_VECTORS; v++) totals[i][v] = bias[v];
 		}
 		tile->x = packed->x + tile->first_row * x_words;

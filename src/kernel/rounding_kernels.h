@@ -137,19 +137,24 @@ load_inputs(const float *x, int count, Floats inputs[4])
 	}
 }
 
+/* The same block of a later row is fetched meanwhile. */
 INLINE float
-unit_of_block(const float *x, int count)
+unit_of_block(const float *x, int count, const float *later)
 {
 	Extent extent = {0};
 	Floats inputs[4];
 
 	for (int done = 0; done < count; done += 4 * LANES)
 	{
+		for (int line = 0; line < 4 * LANES; line += CACHE_LINE / sizeof(float))
+			__builtin_prefetch(later + done + line, 0, 2);
 		load_inputs(x + done, count - done, inputs);
 		extend(&extent, inputs);
 	}
-	extent.halves[0] = lane_sums(extent.halves[0]);
-	extent.halves[1] = lane_sums(extent.halves[1]);
+	if (isinf(INT8_HALF))
+		extent.halves[0] = extent.halves[1] = lane_sums(extent.halves[0] + extent.halves[1]);
+	else
+		UNROLLED for (int i = 0; i < 2; i++) extent.halves[i] = lane_sums(extent.halves[i]);
 	return sqrtf(largest_lane(squared_unit(&extent)));
 }
 
@@ -197,7 +202,8 @@ round_int8(const Rounding *original)
 			{
 				if (pass == 0)
 					*block =
-						(int32_t) bits_of(unit_of_block(x + done, LESSER(step, job.count - done)));
+						(int32_t) bits_of(unit_of_block(x + done, LESSER(step, job.count - done),
+														x + done + job.rows * job.stride));
 				else
 					round_block(x + done, LESSER(step, job.count - done), job.side, block);
 			}

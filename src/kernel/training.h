@@ -5,7 +5,7 @@
 #include "kernel/kernels.h"
 
 /* Training rounds its columns to 8 bits in blocks this deep, without rotating them. */
-#define STRIP_DEPTH 128
+#define STRIP_DEPTH LESSER(4 * kernels->int8_block_groups, 256)
 #define STRIP_COLUMNS 256
 
 /* One block of each of some columns, which become rounded rows: in panels, or interleaved. */
