@@ -1,7 +1,8 @@
 /*
- * Tasks are claimed from a counter and the caller takes part, so a job never waits for a thread
- * that has not woken yet. Waiting threads yield for a moment before they sleep, because a
- * forward pass starts its next job within microseconds.
+ * Each thread starts on its own range of the tasks, so that from job to job the same rows stay in
+ * the same core's cache. It then helps with the others', so a job never waits for a thread that
+ * has not woken yet. Waiting threads yield for a moment before they sleep, because a forward pass
+ * starts its next job within microseconds.
  */
 #include "kernel/pool.h"
 
@@ -15,15 +16,27 @@
 
 #define PATIENCE_NANOSECONDS 300000
 
+typedef struct Range
+{
+	_Alignas(64) atomic_int next;
+	int end;
+} Range;
+
 typedef struct Job
 {
 	PoolTask task;
 	void *argument;
-	int count;
-	atomic_int next;
+	Range *ranges;
+	int range_count;
 	atomic_flag failed;
 	Fault fault;
 } Job;
+
+typedef struct Part
+{
+	Job *job;
+	int own_range;
+} Part;
 
 typedef enum WorkerState
 {
@@ -96,26 +109,33 @@ take_invitation(Worker *worker, WorkerState state)
 static void
 claim_tasks(void *argument)
 {
-	Job *job = argument;
+	const Part *part = argument;
+	const Job *job = part->job;
 	ArenaMark mark = arena_mark(task_scratch);
 
-	for (int index; (index = job->next++) < job->count;)
+	for (int i = 0; i < job->range_count; i++)
 	{
-		check_cancel();
-		job->task(job->argument, index, task_scratch);
-		arena_release(task_scratch, mark);
+		Range *range = &job->ranges[(part->own_range + i) % job->range_count];
+
+		for (int index; range->next < range->end && (index = range->next++) < range->end;)
+		{
+			check_cancel();
+			job->task(job->argument, index, task_scratch);
+			arena_release(task_scratch, mark);
+		}
 	}
 }
 
 static void
-take_part(Job *job, Arena *scratch)
+take_part(Job *job, int own_range, Arena *scratch)
 {
 	Fault fault;
 
 	task_scratch = scratch;
-	if (!attempt(claim_tasks, job, &fault))
+	if (!attempt(claim_tasks, &(Part){job, own_range}, &fault))
 	{
-		job->next = job->count;
+		for (int i = 0; i < job->range_count; i++)
+			job->ranges[i].next = job->ranges[i].end;
 		if (!atomic_flag_test_and_set(&job->failed))
 			job->fault = fault;
 		arena_release(scratch, (ArenaMark){0});
@@ -133,7 +153,7 @@ serve(void *argument)
 		await_state(worker, WORKER_INVITED);
 		if (take_invitation(worker, WORKER_BUSY))
 		{
-			take_part(worker->job, worker->scratch);
+			take_part(worker->job, 1 + (int) (worker - workers), worker->scratch);
 			set_state(worker, WORKER_IDLE);
 		}
 	}
@@ -170,15 +190,18 @@ pool_run(int threads, int count, PoolTask task, void *argument)
 
 	job.task = task;
 	job.argument = argument;
-	job.count = count;
-	atomic_init(&job.next, 0);
 	if (task_scratch)
 	{
-		claim_tasks(&job);
+		Range all = {0, count};
+
+		job.ranges = &all;
+		job.range_count = 1;
+		claim_tasks(&(Part){&job, 0});
 		return;
 	}
 
-	int helpers = LESSER(LESSER(threads, count), MAX_THREADS) - 1;
+	static Range ranges[MAX_THREADS];
+	int helpers = GREATER(LESSER(LESSER(threads, count), MAX_THREADS) - 1, 0);
 
 	if (!main_scratch)
 		main_scratch = arena_create(NO_LIMIT);
@@ -186,13 +209,20 @@ pool_run(int threads, int count, PoolTask task, void *argument)
 		worker_count++;
 	helpers = LESSER(helpers, worker_count);
 
+	job.ranges = ranges;
+	job.range_count = helpers + 1;
+	for (int64_t i = 0; i <= helpers; i++)
+	{
+		atomic_init(&ranges[i].next, (int) (count * i / job.range_count));
+		ranges[i].end = (int) (count * (i + 1) / job.range_count);
+	}
 	atomic_flag_clear(&job.failed);
 	for (int i = 0; i < helpers; i++)
 	{
 		workers[i].job = &job;
 		set_state(&workers[i], WORKER_INVITED);
 	}
-	take_part(&job, main_scratch);
+	take_part(&job, 0, main_scratch);
 	for (int i = 0; i < helpers; i++)
 		if (!take_invitation(&workers[i], WORKER_IDLE))
 			await_state(&workers[i], WORKER_IDLE);

@@ -2,6 +2,7 @@
 #include "model/forecaster.h"
 
 #include <math.h>
+#include <stdatomic.h>
 
 #include "format/config.h"
 #include "kernel/pool.h"
@@ -29,6 +30,7 @@ typedef struct Forecasting
 	const Reading *readings;
 	int level_count;
 	Run task; /* what a thread runs its batches in, apart from the arena */
+	atomic_int next_batch;
 } Forecasting;
 
 static double *
@@ -205,14 +207,16 @@ forecast_batch(const Forecasting *job, int batch, Run *run)
 	arena_release(run->arena, mark);
 }
 
+/* The threads take batches in order, the largest first. */
 static void
-forecast_task(void *argument, int batch, Arena *scratch)
+forecast_task(void *argument, int index, Arena *scratch)
 {
-	const Forecasting *job = argument;
+	Forecasting *job = argument;
 	Run run = job->task;
 
+	(void) index;
 	run.arena = scratch;
-	forecast_batch(job, batch, &run);
+	forecast_batch(job, job->next_batch++, &run);
 }
 
 /* A case's working memory, with what this file adds. */
@@ -238,7 +242,7 @@ forecast_cases(const Forecaster *model, const ForecastCase *cases, int count, co
 
 	/* The other half of the memory is for the caller's rows. */
 	Run task = {.threads = 1, .memory = run->memory / 2 / run->threads, .multiply = run->multiply};
-	Forecasting job = {model, cases, starts, readings, level_count, task};
+	Forecasting job = {model, cases, starts, readings, level_count, task, 0};
 	size_t total_cost = 0, largest = 0, batch_bytes = 0;
 	int batches = 0;
 
