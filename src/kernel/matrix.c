@@ -17,9 +17,6 @@
  * not 0. */
 #define CROWDED 4
 
-/* With fewer rows than this each, threads divide the outputs, and read half the weights each. */
-#define ROWS_WORTH_A_THREAD 28
-
 /* Multiply-adds below which a second thread does not pay. Reading weights costs 4 rows' worth. */
 #define WORK_WORTH_A_THREAD (1 << 20)
 

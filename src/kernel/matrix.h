@@ -38,6 +38,9 @@ typedef enum Activation
 #define PANEL 16
 #define WIDEST_PANEL 128 /* of any format */
 
+/* With fewer rows than this each, threads divide the outputs, and read half the weights each. */
+#define ROWS_WORTH_A_THREAD 20
+
 typedef struct Matrix
 {
 	MatrixFormat format;

@@ -4,9 +4,7 @@
 static int
 query_count(const Sequence *sequence, bool kept_only)
 {
-	if (!kept_only || sequence->keep == 0)
-		return sequence->rows;
-	return GREATER(sequence->keep, 0);
+	return kept_only ? kept_rows(sequence) : sequence->rows;
 }
 
 /* Each query row attends to the rows at the same index of the sequences in its group. */

@@ -259,7 +259,7 @@ run_layer(const Pass *pass, const Layer *layer, Rows x)
 }
 
 Rows
-stack_run(Run *run, const Stack *stack, Rows x, const Batch *batch)
+stack_run_together(Run *run, const Stack *stack, Rows x, const Batch *batch)
 {
 	Pass pass = {run, stack, batch, .all = layout_batch(run->arena, batch, false)};
 	Layout kept = layout_batch(run->arena, batch, true);

@@ -142,6 +142,12 @@ typedef struct Sequence
 	int memory_first;
 } Sequence;
 
+static inline int
+kept_rows(const Sequence *sequence)
+{
+	return sequence->keep == 0 ? sequence->rows : GREATER(sequence->keep, 0);
+}
+
 typedef struct Batch
 {
 	const Sequence *sequences;
@@ -159,6 +165,9 @@ typedef struct Batch
  * With packed matrices, a sequence's result depends only on that sequence and its group.
  */
 Rows stack_run(Run *run, const Stack *stack, Rows x, const Batch *batch);
+
+/* The same, with all threads sharing each operation. */
+Rows stack_run_together(Run *run, const Stack *stack, Rows x, const Batch *batch);
 
 /* About how much working memory stack_run takes for each row, when not training. */
 size_t stack_row_bytes(const Stack *stack);
