@@ -104,7 +104,7 @@ typedef struct FloatProduct
 	size_t a_stride;
 	size_t a_step;
 	const float *b; /* [depth, columns] */
-	size_t b_stride;
+	ptrdiff_t b_stride;
 	float *out;
 	size_t out_stride;
 	bool accumulate; /* add to out */

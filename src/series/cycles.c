@@ -261,7 +261,7 @@ whole_period(double implied, int length)
 	return implied >= 1.5 && implied < length - 1 ? (int) lround(implied) : 0;
 }
 
-void
+WIDELY void
 choose_periods(Standard *standard, const double implied[MAX_PERIODS], Arena *arena)
 {
 	int length = standard->length, points = LESSER(length, LATEST_POINTS);

@@ -17,6 +17,8 @@ typedef struct Ensemble
 	const Seasons *seasons;
 	Smoothers smoothers;
 	Recursion recursions[RECURSIONS];
+	const float *replays[RECURSIONS]; /* [earlier origins, reach] */
+	int reach;
 	SeasonKind recursion_seasons[RECURSIONS];
 	int replayed; /* the latest points that the recursions have forecast */
 	float median;
@@ -122,6 +124,9 @@ fit_recursions(Ensemble *ensemble, const RecursionPlan *plan, Arena *arena)
 			values = season_remove(&seasons->kinds[table[i].season], values, length, arena);
 		ensemble->recursion_seasons[i] = table[i].season;
 		ensemble->recursions[i] = recursion_fit(&table[i].shape, values, plan, arena);
+		ensemble->replays[i] =
+			recursion_replay(&ensemble->recursions[i], plan, ensemble->origins + 1,
+							 ensemble->origin_count - 1, arena);
 	}
 }
 
@@ -183,13 +188,10 @@ forecast_from(const Ensemble *ensemble, int index, int count, float *out, size_t
 	out += (size_t) SMOOTHERS * stride;
 	for (int i = 0; i < RECURSIONS; i++, out += stride)
 	{
-		const Recursion *recursion = &ensemble->recursions[i];
-
-		if (index > 0)
-			recursion_replay(recursion, origin - ensemble->standard->length + ensemble->replayed,
-							 count, out);
-		else
-			memcpy(out, recursion->future, count * sizeof(float));
+		memcpy(out,
+			   index > 0 ? ensemble->replays[i] + (size_t) (index - 1) * ensemble->reach
+						 : ensemble->recursions[i].future,
+			   count * sizeof(float));
 		add_season(ensemble, i, origin, count, out);
 	}
 	for (int which = 0; which < MAX_PERIODS; which++, out += stride)
@@ -350,7 +352,7 @@ guides_for(const Standard *standard, int horizon, Arena *arena)
 						 .weights = recency_weights(standard, scored, arena),
 						 .scored = scored};
 
-	guides->reach = LESSER(farthest, GREATER(span_start(spans), ALWAYS_TESTED));
+	guides->reach = ensemble.reach = LESSER(farthest, GREATER(span_start(spans), ALWAYS_TESTED));
 	guides->steps = plan.steps = GREATER(horizon, guides->reach);
 	guides->paths = NEW(arena, float, (size_t) GUIDES * guides->steps);
 	guides->seasons = estimate_seasons(standard, guides->steps, arena);

@@ -205,7 +205,7 @@ recursion_fit(const RecursionShape *shape, const float *values, const RecursionP
 {
 	Recursion recursion = {values + plan->length - plan->scored, NEW(arena, float, plan->scored),
 						   NEW(arena, float, plan->horizon),
-						   NEW_ZEROED(arena, float, plan->reach + 3) + 3};
+						   NEW_ZEROED(arena, float, (size_t) 2 * plan->reach) + plan->reach};
 	ArenaMark mark = arena_mark(arena);
 	Fit fit = {.difference = shape->difference, .length = plan->length, .limit = 1e6};
 
@@ -230,22 +230,31 @@ recursion_fit(const RecursionShape *shape, const float *values, const RecursionP
 	return recursion;
 }
 
-/* The model is linear, so a forecast is the actual less the responses to the surprises since. */
-WIDELY void
-recursion_replay(const Recursion *recursion, int first, int count, float *restrict out)
+/*
+ * The model is linear, so a forecast is the actual less the responses to the surprises since. Row
+ * i of that product's right side is the response, i steps later.
+ */
+WIDELY float *
+recursion_replay(const Recursion *recursion, const RecursionPlan *plan, const int *origins,
+				 int count, Arena *arena)
 {
-	const float *history = recursion->history + first, *expected = recursion->expected + first;
+	size_t reach = plan->reach;
+	float *paths = NEW_ZEROED(arena, float, count *reach);
+	ArenaMark mark = arena_mark(arena);
+	float *misses = NEW_ZEROED(arena, float, count *reach);
 
-	memcpy(out, history, count * sizeof(float));
-	for (int from = 0; from < count; from += 4)
+	for (size_t i = 0; i < (size_t) count; i++)
 	{
-		const float *restrict response = recursion->response;
-		float surprises[4] = {0};
+		int left = plan->length - origins[i], steps = LESSER(left, plan->reach);
+		const float *history = recursion->history + plan->scored - left;
+		const float *expected = recursion->expected + plan->scored - left;
 
-		for (int i = 0; i < 4 && from + i < count; i++)
-			surprises[i] = history[from + i] - expected[from + i];
-		for (int i = 0; i < count - from; i++)
-			out[from + i] -= surprises[0] * response[i] + surprises[1] * response[i - 1] +
-							 surprises[2] * response[i - 2] + surprises[3] * response[i - 3];
+		memcpy(paths + i * reach, history, steps * sizeof(float));
+		for (int step = 0; step < steps; step++)
+			misses[i * reach + step] = expected[step] - history[step];
 	}
+	kernels->multiply_floats(&(FloatProduct){count, plan->reach, plan->reach, misses, reach, 1,
+											 recursion->response, -1, paths, reach, true});
+	arena_release(arena, mark);
+	return paths;
 }

@@ -35,13 +35,14 @@ typedef struct Recursion
 	const float *history; /* [scored]: the latest points */
 	float *expected;	  /* [scored]: each from the points before it */
 	float *future;		  /* [horizon] */
-	float *response; /* [reach], after three zeros: what a surprise of 1 does to later values */
+	float *response; /* [reach], after as many zeros: what a surprise of 1 does to later values */
 } Recursion;
 
 Recursion recursion_fit(const RecursionShape *shape, const float *values, const RecursionPlan *plan,
 						Arena *arena);
 
-/* The `count` steps that would have been forecast just before scored point `first`. */
-void recursion_replay(const Recursion *recursion, int first, int count, float *out);
+/* [count, reach]: what would have been forecast at each of these lengths of the history. */
+float *recursion_replay(const Recursion *recursion, const RecursionPlan *plan, const int *origins,
+						int count, Arena *arena);
 
 #endif

@@ -125,16 +125,13 @@ static void
 find_bounds(Standard *standard)
 {
 	const float *values = standard->values;
-	float lowest = values[0], highest = values[0];
+	float lowest = (float) ((standard->lowest - standard->centre) * (1 / standard->spread));
+	float highest = (float) ((standard->highest - standard->centre) * (1 / standard->spread));
 	float zero = (float) (-standard->centre / standard->spread);
 	int repeats = 0, low_visits, high_visits;
 
 	for (int t = 1; t < standard->length; t++)
-	{
-		lowest = LESSER(lowest, values[t]);
-		highest = GREATER(highest, values[t]);
 		repeats += values[t] == values[t - 1];
-	}
 	standard->repeat_share = (float) repeats / (float) (standard->length - 1);
 	standard->lowest_share = share_at(standard, lowest, &low_visits);
 	standard->highest_share = share_at(standard, highest, &high_visits);
@@ -271,7 +268,7 @@ history_varies(const double *values, int length)
 	return false;
 }
 
-Standard
+WIDELY Standard
 standardize(const ForecastCase *item, Arena *arena)
 {
 	int length = item->length;
