@@ -116,6 +116,37 @@ SELECT * FROM run('counts');
 SELECT "Site", "time", at, origin FROM counts_forecasts ORDER BY 1, 2;
 RESET enable_seqscan;
 
+-- A run reads a few rows of the target for each series, whatever the target's statistics say.
+CREATE TABLE fleet (car int NOT NULL, at int, km float8);
+CREATE INDEX ON fleet (car, at);
+INSERT INTO fleet SELECT 0, at, at FROM generate_series(1, 20) at;
+SELECT transformer.schedule('fleet', NULL, 'fleet', 'at', 'km', 20, '{car}', keep => '0');
+ALTER TABLE fleet_forecasts SET (autovacuum_enabled = off);
+SELECT * FROM run('fleet');
+ANALYZE fleet_forecasts;
+INSERT INTO fleet SELECT car, at, at FROM generate_series(1, 300) car, generate_series(1, 20) at;
+ANALYZE fleet;
+CREATE VIEW fleet_reads AS
+SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS reads FROM pg_class WHERE relname LIKE 'fleet\_forecasts%';
+CREATE FUNCTION run_reads_little() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    before numeric := (TABLE fleet_reads);
+    plan jsonb;
+BEGIN
+    INSERT INTO fleet SELECT car, max(at) + 1, max(at) + 1 FROM fleet WHERE car % 100 = 0 GROUP BY car;
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || (SELECT transformer.changed_rows_query(job)
+                                                  FROM transformer.jobs job WHERE name = 'fleet') INTO plan;
+    RETURN (transformer.run_job('fleet')).series >= 4 AND (TABLE fleet_reads) - before < 5 * 300 * 20
+        AND NOT plan @? '$.**."Rows Removed by Join Filter" ? (@ > 300)';
+END $$;
+SELECT run_reads_little() AS analysed_with_one_series;
+SELECT run_reads_little() AS and_again;
+-- As a VACUUM leaves it while the first run has not committed.
+UPDATE pg_class SET reltuples = 0, relpages = pg_relation_size(oid) / 8192, relallvisible = 0
+WHERE relname LIKE 'fleet\_forecasts%';
+SELECT run_reads_little() AS counted_as_empty;
+SELECT transformer.unschedule('fleet');
+
 -- Times with jitter are scored at the step that they are nearest to.
 CREATE TABLE pings AS
 SELECT timestamp '2024-01-01' + i * interval '1 hour' + i % 3 * interval '2 seconds' AS at, i AS n FROM generate_series(1, 50) i;

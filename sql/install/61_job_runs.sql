@@ -29,6 +29,7 @@ COMMENT ON FUNCTION transformer.column_list IS 'Internal: formats and joins colu
 CREATE FUNCTION transformer.latest_times_query(job transformer.jobs) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    needed CONSTANT text[] := job.id_cols || job.time_col || job.value_col;
     direction text;
     latest_times text;
     plan jsonb;
@@ -36,19 +37,21 @@ BEGIN
     -- The index may have the time in either order.
     FOREACH direction IN ARRAY '{DESC,ASC}'::text[] LOOP
         latest_times := format(
-            'WITH RECURSIVE found_series AS ((%1$s %2$s) UNION ALL
-                SELECT next.* FROM found_series, LATERAL (%1$s AND (%3$s) %4$s (%5$s) %2$s) next)
+            'WITH RECURSIVE found_series AS ((%1$s %6$s %2$s) UNION ALL
+                SELECT next.* FROM found_series,
+                    LATERAL (%1$s %7$s AND (%3$s) %4$s (%5$s) %2$s) next)
             SELECT * FROM found_series',
-            format('SELECT %s FROM %s s WHERE %s',
-                   transformer.column_list(job.id_cols || job.time_col), job.source,
-                   transformer.column_list(job.id_cols || job.time_col || job.value_col,
-                                           '%I IS NOT NULL', ' AND ')),
+            format('SELECT %s FROM %s s WHERE',
+                   transformer.column_list(job.id_cols || job.time_col), job.source),
             format('ORDER BY %s, %I DESC LIMIT 1',
                    transformer.column_list(job.id_cols, '%I ' || direction), job.time_col),
             transformer.column_list(job.id_cols, 's.%I'),
             CASE direction WHEN 'ASC' THEN 'OPERATOR(pg_catalog.>)'
                            ELSE 'OPERATOR(pg_catalog.<)' END,
-            transformer.column_list(job.id_cols, 'found_series.%I'));
+            transformer.column_list(job.id_cols, 'found_series.%I'),
+            transformer.column_list(needed, '%I IS NOT NULL', ' AND '),
+            -- The same, but hidden from the index, which would test the rest of its page with it.
+            transformer.column_list(needed, '(%I IS NOT NULL) IS TRUE', ' AND '));
         SELECT explained INTO plan
         FROM transformer.run_as_owner(job, 'EXPLAIN (FORMAT JSON) ' || latest_times)
             AS (explained json);
@@ -99,13 +102,15 @@ BEGIN
         WHERE attrelid = CASE WHEN job.source NOT LIKE '(%' THEN to_regclass(job.source) END
             AND attnotnull);
 
-    -- OFFSET 0 keeps the planner, which cannot know how few have changed, to the index.
+    -- Sorting by step keeps the search of the target to its index, whatever its statistics say.
+    -- OFFSET 0 keeps the planner, which cannot know how few have changed, to the source's.
     -- The unknown limit makes it walk that index, where a bitmap would save nothing: a stream leaves
     -- each row of a series on another page.
     RETURN format(
         'SELECT changed_rows.*
         FROM (SELECT * FROM (%1$s) latest
-              WHERE NOT EXISTS (SELECT FROM %2$s made WHERE made.origin = latest.%3$I AND %4$s)
+              WHERE (SELECT true FROM %2$s made WHERE made.origin = latest.%3$I AND %4$s
+                     ORDER BY made.step LIMIT 1) IS NULL
               OFFSET 0) changed,
             LATERAL (%5$s WHERE %6$s ORDER BY %3$I LIMIT (SELECT NULL::int)) changed_rows
         UNION ALL %5$s WHERE %7$s',

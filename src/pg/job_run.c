@@ -149,11 +149,13 @@ static void
 remove_expired(const Target *target, Datum keep)
 {
 	char *later =
-		psprintf("EXISTS (SELECT FROM %s later WHERE later.origin > past.origin AND", target->name);
+		psprintf("SELECT true FROM %s later WHERE later.origin > past.origin AND", target->name);
 
-	/* Only the first test can use the whole index. */
+	/* Only the first test can use the whole index. Its order makes it, whatever the statistics say.
+	 */
 	SPI_execute_with_args(psprintf("DELETE FROM %s past WHERE made_at < pg_catalog.now() - $1"
-								   " AND CASE WHEN %s THEN %s %s) ELSE %s %s) END",
+								   " AND CASE WHEN %s THEN (%s %s ORDER BY later.origin LIMIT 1)"
+								   " ELSE EXISTS (%s %s) END",
 								   target->name, same_series(target, "past", "past", false), later,
 								   same_series(target, "later", "past", false), later,
 								   same_series(target, "later", "past", true)),
