@@ -57,7 +57,7 @@ def full_size() -> Contest:
     return Contest(
         "classic model, 44M parameters",
         "vanilla",
-        {"decoding": "direct", "batch_size": batch, "max_steps": 30},
+        {"decoding": "direct", "batch_size": batch, "max_steps": 80},
         FULL_SIZE["horizon"],
         "SELECT t, sum(sin(t * t)) OVER (ORDER BY t) AS v FROM generate_series(1, 20000) t",
         model,
