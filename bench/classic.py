@@ -28,8 +28,7 @@ SQL = """
 
 def float_types() -> list[torch.dtype]:
     """bfloat16 is emulated, and far slower, on a CPU without instructions for it."""
-    flags = Path("/proc/cpuinfo").read_text().split()
-    return [torch.float32, *([torch.bfloat16] if {"avx512_bf16", "bf16"} & set(flags) else [])]
+    return [torch.float32, *([torch.bfloat16] if race.may_use("avx512_bf16", "bf16") else [])]
 
 
 def medians(model: Vanilla, dtype: torch.dtype, batch: int, windows: Tensor) -> Tensor:

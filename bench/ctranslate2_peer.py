@@ -47,7 +47,7 @@ def convert(checkpoint: Path) -> Path:
 
 def environments() -> list[tuple[tuple[str, str], ...]]:
     libraries = [(("CT2_USE_MKL", "0"),), (("CT2_USE_MKL", "1"), ("CT2_PACKED_GEMM", "1"))]
-    if "avx512f" not in Path("/proc/cpuinfo").read_text():
+    if not race.may_use("avx512f"):
         return list(libraries)
     return libraries + [(*library, ("CT2_FORCE_CPU_ISA", "AVX512")) for library in libraries]
 
@@ -105,9 +105,12 @@ def fastest(task: Task, threads: int, one_at_a_time: bool) -> tuple[Callable[[],
     hopeless = 3 * min(seconds(choice, "brief") for choice in choices)
     choices = [choice for choice in choices if seconds(choice, "brief") < hopeless]
     best = min(choices, key=seconds) if len(choices) > 1 else choices[0]
-    if not one_at_a_time:
+    if one_at_a_time:
+        best = min((replace(best, threads=used) for used in {1, threads}), key=seconds)
+    else:
         layouts = {(1, min(batch, count)) for batch in (16, 32, 64)}
         layouts |= {(threads, min(batch, -(-count // threads))) for batch in (16, 32, 64)}
         best = min((replace(best, workers=w, batch=b) for w, b in sorted(layouts)), key=seconds)
     variables = " ".join(f"{name}={value}" for name, value in best.environment)
-    return lambda: run(task, best), f"{variables}, {best.workers} workers, batches of {best.batch}"
+    layout = f"{best.threads} threads in {best.workers} workers, batches of {best.batch}"
+    return lambda: run(task, best), f"{variables}, {layout}"

@@ -30,6 +30,12 @@ def options(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def may_use(*flags: str) -> bool:
+    """Whether the processor has any of these extensions past AVX2, and the run is not held back."""
+    present = Path("/proc/cpuinfo").read_text().split()
+    return "TRANSFORMER_KERNELS" not in os.environ and any(flag in present for flag in flags)
+
+
 def data_file(data: Path | None, name: str) -> Path:
     if data is None:
         sys.exit(f"This benchmark reads {name}: run `make bench DATASETS=folder`.")

@@ -35,6 +35,12 @@ FROM (VALUES ('chronos_bolt', NULL::text[]), ('chronos2', NULL), ('chronos2', '{
      unnest('{3,30}'::int[]) AS horizon
 GROUP BY model, known ORDER BY model, known;
 
+-- Nor does it matter that threads share out one series' paths, each with its covariate.
+INSERT INTO sales SELECT 3, day, NULL, cos(day) FROM generate_series(78, 1100) day;
+SELECT pg_temp.forecasts('chronos2', 1000, '{price}', 'shop = 3', 2)
+     = pg_temp.forecasts('chronos2', 1000, '{price}', 'shop = 3', 1) AS same;
+DELETE FROM sales WHERE shop = 3 AND day >= 78;
+
 -- The unit and the offset of a series or a covariate do not matter.
 SET transformer.precision = exact;
 SELECT model, max(abs((moved.forecast - 1e212) / 1e202 - plain.forecast)) < 0.01 AS same

@@ -10,7 +10,7 @@
 #define load_masked(from, mask) _mm512_maskz_loadu_ps(mask_of(mask), from)
 #define store_masked(to, mask, x) _mm512_mask_storeu_ps(to, mask_of(mask), x)
 
-/* Intel's cores have the instruction too, but run it no faster than two in float32. */
+/* Intel's cores have the instruction too, but only AMD's are known to gain by it. */
 #define has_bfloat16() (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))
 
 static inline __m512
