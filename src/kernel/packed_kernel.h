@@ -72,13 +72,13 @@ fetch_ahead(Tile *tile)
 	{
 		const char *line = tile->upcoming;
 
-		__builtin_prefetch(line, 0, 2);
+		__builtin_prefetch(line);
 		if (__builtin_expect(tile->fetch_step * GROUP_STEP > CACHE_LINE, false))
 			UNROLLED for (int more = 1; more < GROUP_STEP; more++)
 			{
 				line += tile->fetch_step;
 				PIN(line);
-				__builtin_prefetch(line, 0, 2);
+				__builtin_prefetch(line);
 			}
 		tile->upcoming += GROUP_STEP * tile->fetch_step;
 		PIN(tile->upcoming);
