@@ -13,8 +13,7 @@
 #define FLOAT_ROW_BLOCK 512
 #define SPARSE_ROW_BLOCK 256
 
-/* A sparse matrix is slower than a dense one for a row in which more than one input in this many is
- * not 0. */
+/* A row is faster with the dense matrix if more than one input in this many is not 0. */
 #define CROWDED 4
 
 /* Multiply-adds below which a second thread does not pay. Reading weights costs 4 rows' worth. */
@@ -56,6 +55,16 @@ matrix_bytes(MatrixFormat format, int outputs, int inputs)
 	if (format == MATRIX_SPARSE)
 		return (size_t) ROUND_UP(outputs, panel_outputs(format)) * inputs * sizeof(uint16_t);
 	return ROUND_UP(outputs, PANEL) * row_words(format, inputs, SIDE_RIGHT) * sizeof(int32_t);
+}
+
+Matrix
+matrix_slice(const Matrix *matrix, int first, int count)
+{
+	Matrix slice = *matrix;
+
+	slice.outputs = count;
+	slice.data = (const char *) matrix->data + matrix_bytes(matrix->format, first, matrix->inputs);
+	return slice;
 }
 
 /* Returns [rows, words]. It goes a few rows at a time, which stay in the first-level cache. */
@@ -175,6 +184,13 @@ matrix_prepare(const Matrix *matrix, const Product *product, Arena *scratch)
 }
 
 static void
+activate_rows(const Product *product, int count)
+{
+	for (int row = 0; product->activation != ACTIVATION_NONE && row < product->rows; row++)
+		kernels->activate(product->activation, product->out + row * product->out_stride, count);
+}
+
+static void
 apply_floats(const Matrix *matrix, const Product *product, int first, int count)
 {
 	const float *weights = (const float *) matrix->data + (size_t) first * matrix->inputs;
@@ -191,8 +207,7 @@ apply_floats(const Matrix *matrix, const Product *product, int first, int count)
 	blas_multiply(
 		product->rows, count, matrix->inputs, (BlasOperand){product->x, product->x_stride, false},
 		(BlasOperand){weights, matrix->inputs, true}, 1, product->out, product->out_stride);
-	for (int row = 0; product->activation != ACTIVATION_NONE && row < product->rows; row++)
-		kernels->activate(product->activation, product->out + row * product->out_stride, count);
+	activate_rows(product, count);
 }
 
 void
@@ -263,30 +278,28 @@ division_share(const Division *division, int index)
 
 /* Adds the products of the rows that list_rows left out. */
 static void
-add_crowded_rows(const Matrix *dense, const Product *product, const int32_t *lists, int first,
-				 int count, Arena *scratch)
+add_crowded_rows(const Matrix *dense, const Product *product, const int32_t *lists, Arena *scratch)
 {
-	ArenaMark mark = arena_mark(scratch);
 	size_t inputs = dense->inputs;
 	size_t *rows = NEW(scratch, size_t, product->rows);
-	Product crowded = {.x_stride = inputs, .out_stride = count};
+	Product crowded = {.x_stride = inputs, .out_stride = dense->outputs};
 
 	for (int row = 0; row < product->rows; row++)
 		if (lists[row * nonzeros_words(dense->inputs)] < 0)
 			rows[crowded.rows++] = row;
+	if (crowded.rows == 0)
+		return;
 
 	float *x = NEW(scratch, float, crowded.rows *inputs);
 
 	for (int i = 0; i < crowded.rows; i++)
 		memcpy(x + i * inputs, product->x + rows[i] * product->x_stride, inputs * sizeof(float));
 	crowded.x = x;
-	crowded.out = NEW(scratch, float, (size_t) crowded.rows *count);
-	if (crowded.rows > 0)
-		matrix_apply(dense, &crowded, matrix_prepare(dense, &crowded, scratch), first, count);
+	crowded.out = NEW(scratch, float, crowded.rows *crowded.out_stride);
+	matrix_multiply(dense, &crowded, 1);
 	for (int i = 0; i < crowded.rows; i++)
 		kernels->training->add(product->out + rows[i] * product->out_stride,
-							   crowded.out + i * crowded.out_stride, count);
-	arena_release(scratch, mark);
+							   crowded.out + i * crowded.out_stride, dense->outputs);
 }
 
 typedef struct Multiplication
@@ -320,11 +333,17 @@ multiply_share(void *argument, int index, Arena *scratch)
 		part.residual = product->residual ? product->residual + at : NULL;
 		part.out = product->out + at;
 		matrix_apply(matrix, &part, rounded, first, LESSER(step, end - first));
-		if (matrix->dense)
-			add_crowded_rows(matrix->dense, &part, rounded, first, LESSER(step, end - first),
-							 scratch);
 		check_cancel();
 	}
+	part.out = product->out + share.first_row * product->out_stride + share.first_output;
+	if (matrix->dense)
+	{
+		Matrix dense = matrix_slice(matrix->dense, share.first_output, share.outputs);
+
+		add_crowded_rows(&dense, &part, rounded, scratch);
+	}
+	if (matrix->format == MATRIX_SPARSE)
+		activate_rows(&part, share.outputs);
 }
 
 void

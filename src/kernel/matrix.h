@@ -12,7 +12,7 @@
 typedef enum MatrixFormat
 {
 	MATRIX_FLOAT,	   /* row-major float32, multiplied by OpenBLAS */
-	MATRIX_SPARSE,	   /* bfloat16, read only where x is not 0; no activation; errors near 0.2% */
+	MATRIX_SPARSE,	   /* bfloat16, read only where x is not zero; errors near 0.2% */
 	MATRIX_INT16,	   /* errors near 0.03% of a typical output */
 	MATRIX_INT8,	   /* errors near 2%, at half the size and twice the speed */
 	MATRIX_INT8_FINE,  /* in shorter blocks: where rows have blocks, a little closer and slower */
@@ -70,13 +70,16 @@ typedef struct Product
 
 size_t matrix_bytes(MatrixFormat format, int outputs, int inputs);
 
+/* Outputs [first, first + count) of a matrix that is not sparse; first is a multiple of PANEL. */
+Matrix matrix_slice(const Matrix *matrix, int first, int count);
+
 /* Packs finite, row-major weights. Packing whole panels at a time gives the same. */
 void matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, void *packed,
 				 Arena *scratch);
 
 void matrix_multiply(const Matrix *matrix, const Product *product, int threads);
 
-/* The parts of matrix_multiply, for callers that take the outputs a few at a time. */
+/* The parts of matrix_multiply, for taking the outputs a few at a time. Not for sparse matrices. */
 
 /* A range of rows and outputs: one task's share of a product. */
 typedef struct Share

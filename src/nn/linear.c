@@ -10,14 +10,8 @@
 Linear
 linear_slice(const Linear *layer, int first, int count)
 {
-	Linear slice = *layer;
-
-	slice.matrix.outputs = count;
-	slice.matrix.data = (const char *) layer->matrix.data +
-						matrix_bytes(layer->matrix.format, first, layer->matrix.inputs);
-	if (slice.bias)
-		slice.bias += first;
-	return slice;
+	return (Linear){matrix_slice(&layer->matrix, first, count),
+					layer->bias ? layer->bias + first : NULL};
 }
 
 static Rows

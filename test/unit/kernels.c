@@ -109,10 +109,8 @@ test_products(MatrixFormat format, const char *name, double bound)
 
 	for (int outputs = 0; outputs < COUNT_OF(sizes); outputs++)
 		for (int inputs = 0; inputs < COUNT_OF(sizes); inputs++, trial++)
-			worst =
-				fmax(worst, product_error(format, trial % 11 + 1, sizes[outputs], sizes[inputs],
-										  format == MATRIX_SPARSE ? ACTIVATION_NONE
-																  : (Activation) (trial % 7 % 5)));
+			worst = fmax(worst, product_error(format, trial % 11 + 1, sizes[outputs], sizes[inputs],
+											  (Activation) (trial % 7 % 5)));
 	check(worst < bound, "%s: %s products are within %.2g", kernels->name, name, worst);
 }
 
@@ -197,15 +195,14 @@ test_rows_are_independent(MatrixFormat format, const char *name)
 	float *x = random_floats((size_t) ROWS * INPUTS, 1);
 	static float together[ROWS][OUTPUTS];
 	float alone[OUTPUTS];
-	Activation activation = format == MATRIX_SPARSE ? ACTIVATION_NONE : ACTIVATION_GELU;
-	Product product = {x, INPUTS, ROWS, NULL, activation, NULL, together[0], OUTPUTS};
+	Product product = {x, INPUTS, ROWS, NULL, ACTIVATION_GELU, NULL, together[0], OUTPUTS};
 	int differences = 0;
 
 	x[5] = NAN;
 	matrix_multiply(&matrix, &product, 3);
 	for (size_t row = 1; row < ROWS; row++)
 	{
-		product = (Product){x + row * INPUTS, INPUTS, 1, NULL, activation, NULL, alone, 0};
+		product = (Product){x + row * INPUTS, INPUTS, 1, NULL, ACTIVATION_GELU, NULL, alone, 0};
 		matrix_multiply(&matrix, &product, 1);
 		for (int i = 0; i < OUTPUTS; i++)
 			differences += alone[i] != together[row][i];
