@@ -121,12 +121,18 @@ share_at(const Standard *standard, float bound, int *visits)
 	return (float) count / (float) standard->length;
 }
 
+static float
+standard_value(const Standard *standard, double original)
+{
+	return (float) ((original - standard->centre) * (1 / standard->spread));
+}
+
 static void
 find_bounds(Standard *standard)
 {
 	const float *values = standard->values;
-	float lowest = (float) ((standard->lowest - standard->centre) * (1 / standard->spread));
-	float highest = (float) ((standard->highest - standard->centre) * (1 / standard->spread));
+	float lowest = standard_value(standard, standard->lowest);
+	float highest = standard_value(standard, standard->highest);
 	float zero = (float) (-standard->centre / standard->spread);
 	int repeats = 0, low_visits, high_visits;
 
@@ -288,11 +294,9 @@ standardize(const ForecastCase *item, Arena *arena)
 		measure(&standard, given, length);
 	}
 
-	double inverse = 1 / standard.spread;
-
 	for (int t = 0; t < length; t++)
 	{
-		float value = (float) ((given[t] - standard.centre) * inverse);
+		float value = standard_value(&standard, given[t]);
 
 		values[t] = isnan(value) ? 0 : value;
 		present[t] = isnan(value) ? 0 : 1;
