@@ -10,6 +10,8 @@
 #define TILE_PANELS 1
 #define INT8_OFFSET 128
 #define load_masked(from, mask) _mm256_maskload_ps(from, (__m256i) (mask))
+#define positive_bits(x) _mm256_movemask_ps(_mm256_cmp_ps(x, splat(0), _CMP_NLE_UQ))
+#define compress(x, bits) _mm256_permutevar8x32_ps(x, (__m256i) lanes_with(bits))
 
 /*
  * The first pairs of a block's 8-bit groups are summed in 16 bits, and likewise the second. Such a
@@ -23,6 +25,18 @@
 #define INT8_PAIR 111.0f
 
 #include "kernel/vector.h"
+
+/* The numbers of the bits that are set, one in the low end of each lane. */
+INLINE Bits
+lanes_with(unsigned bits)
+{
+	static const uint16_t of_four[] = {0, 0,	1,	  0x10,	 2,	   0x20,  0x21,	 0x210,
+									   3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
+	uint32_t digits = of_four[bits % 16] | (of_four[bits / 16] + 0x4444u)
+											   << 4 * __builtin_popcount(bits % 16);
+
+	return digits >> 4 * (Bits) lane_numbers();
+}
 
 INLINE Floats
 larger(Floats a, Floats b)
@@ -61,6 +75,13 @@ INLINE Ints
 dot_int16(Ints sum, Ints x, Ints w)
 {
 	return settled(sum + (Ints) _mm256_madd_epi16((__m256i) w, (__m256i) x));
+}
+
+INLINE Ints
+interleave(Ints a, Ints b, bool last)
+{
+	return (Ints) (last ? _mm256_unpackhi_epi16((__m256i) a, (__m256i) b)
+						: _mm256_unpacklo_epi16((__m256i) a, (__m256i) b));
 }
 
 #include "kernel/kernel_table.h"

@@ -21,7 +21,7 @@ dot_bfloat16(__m512 sum, __m512 a, __m512 b)
 }
 #endif
 
-#define nonzero_bits(x) _mm512_cmp_ps_mask(x, splat(0), _CMP_NEQ_UQ)
+#define positive_bits(x) _mm512_cmp_ps_mask(x, splat(0), _CMP_NLE_UQ)
 #define compress(x, bits) _mm512_mask_compress_ps(x, bits, x)
 
 #define KERNELS_NAME "avx512"
@@ -56,6 +56,13 @@ INLINE Ints
 dot_int16(Ints sum, Ints x, Ints w)
 {
 	return (Ints) _mm512_dpwssd_epi32((__m512i) sum, (__m512i) w, (__m512i) x);
+}
+
+INLINE Ints
+interleave(Ints a, Ints b, bool last)
+{
+	return (Ints) (last ? _mm512_unpackhi_epi16((__m512i) a, (__m512i) b)
+						: _mm512_unpacklo_epi16((__m512i) a, (__m512i) b));
 }
 
 #include "kernel/kernel_table.h"

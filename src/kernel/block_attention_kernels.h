@@ -108,35 +108,56 @@ placed_scores(const QueryBlock *block, Floats scores, int distance)
 	return scores;
 }
 
+/* Within 1e-4 of 2^x in ratio for x <= 0, until it stops at 2^-100. */
+INLINE Floats
+rough_power_of_two(Floats x)
+{
+	x = larger(splat(-100), x);
+
+	Floats rounded = x + (ROUNDER + 127), r = x - (rounded - (ROUNDER + 127));
+
+	return (((0.05500893f * r + 0.24221097f) * r + 0.69328293f) * r + 1) *
+		   (Floats) ((Bits) rounded << 23);
+}
+
+INLINE void
+weigh_lanes(const QueryBlock *block, int query, bool rough)
+{
+	size_t end = (size_t) block->key_count * QUERY_BLOCK;
+	float *scores = block->scores + query;
+	Floats most = splat(-INFINITY), total = {0};
+	int distance = -block->first_place - query;
+
+	for (size_t at = 0; at < end; at += QUERY_BLOCK)
+	{
+		Floats placed = placed_scores(block, load(scores + at), distance++);
+
+		most = larger(placed, most);
+		store(scores + at, placed);
+	}
+	for (size_t at = 0; at < end; at += QUERY_BLOCK)
+	{
+		Floats below = load(scores + at) - most;
+		Floats weight = rough ? rough_power_of_two(below * (block->scale * (float) M_LOG2E))
+							  : exponential(below * block->scale);
+
+		total += weight;
+		store(scores + at, weight);
+	}
+	for (size_t at = 0; at < end; at += QUERY_BLOCK)
+		store(scores + at, load(scores + at) * (1 / total));
+}
+
 static void
 weigh_block(const QueryBlock *original)
 {
 	const QueryBlock block = *original;
-	size_t end = (size_t) block.key_count * QUERY_BLOCK;
 
 	for (int query = 0; query < block.query_count; query += LANES)
-	{
-		float *scores = block.scores + query;
-		Floats most = splat(-INFINITY), total = {0};
-		int distance = -block.first_place - query;
-
-		for (size_t at = 0; at < end; at += QUERY_BLOCK)
-		{
-			Floats placed = placed_scores(&block, load(scores + at), distance++);
-
-			most = larger(placed, most);
-			store(scores + at, placed);
-		}
-		for (size_t at = 0; at < end; at += QUERY_BLOCK)
-		{
-			Floats weight = exponential((load(scores + at) - most) * block.scale);
-
-			total += weight;
-			store(scores + at, weight);
-		}
-		for (size_t at = 0; at < end; at += QUERY_BLOCK)
-			store(scores + at, load(scores + at) * (1 / total));
-	}
+		if (block.rounded && !block.causal) /* unseen keys must get exactly nothing */
+			weigh_lanes(&block, query, true);
+		else
+			weigh_lanes(&block, query, false);
 }
 
 static void

@@ -2,10 +2,22 @@
 #ifndef KERNEL_KERNELS_H
 #define KERNEL_KERNELS_H
 
+#include <string.h>
+
 #include "kernel/matrix.h"
 
 /* No instruction set has wider vectors: pad to this many floats to avoid slow tails. */
 #define WIDEST_VECTOR 16
+
+#define CACHE_LINE 64
+
+/* Into the second-level cache. */
+static inline void
+fetch_bytes(const char *bytes, size_t count)
+{
+	for (size_t at = 0; at < count; at += CACHE_LINE)
+		__builtin_prefetch(bytes + at, 0, 2);
+}
 
 /* 8-bit rows are rotated in blocks of this many values, which spreads their outliers. */
 #define ROTATION 64
@@ -64,15 +76,25 @@ typedef struct PackedProduct
 	const int32_t *panels; /* [outputs / PANEL, words, PANEL] */
 	const int32_t *x; /* [rows, words], or if interleaved [rows / TILE_ROWS, words, TILE_ROWS] */
 	bool interleaved;
+	bool lists;
 	Product product; /* its x is not used */
 } PackedProduct;
 
+static inline int
+list_count(const float *list)
+{
+	int32_t count;
+
+	memcpy(&count, list, sizeof count);
+	return count;
+}
+
 /*
- * A row's nonzeros are a run of words: their count, then from NONZEROS_HEAD their places, and
- * from half way their values. Each half has room for a vector too many, which also keeps rows
+ * A row's nonzeros are a run of words: their count, the value of one unit, their places, and from
+ * half way their values in 16 bits. Each half has room for a vector too many, which also keeps rows
  * from being a power of two apart.
  */
-#define NONZEROS_HEAD 1
+#define NONZEROS_HEAD 2
 
 static inline size_t
 nonzeros_words(int inputs)
@@ -80,18 +102,13 @@ nonzeros_words(int inputs)
 	return 2 * ((size_t) inputs + NONZEROS_HEAD + WIDEST_VECTOR);
 }
 
-/* A sparse panel has this many vectors of outputs. */
-#define SPARSE_VECTORS 8
-
 typedef struct SparseProduct
 {
 	int inputs;
 	int outputs;
-
-	/* [panels, inputs, half a panel]: an output of the first half, below one of the second. */
-	const uint32_t *panels;
-	const int32_t *x; /* each row's nonzeros */
-	Product product;  /* its x is not used */
+	const char *panels; /* each its outputs' units, then [inputs, outputs] */
+	const int32_t *x;	/* each row's nonzeros */
+	Product product;	/* its x is not used */
 } SparseProduct;
 
 /* out[rows, columns] = a b, where a's element (i, k) is a[i * a_stride + k * a_step]. */
@@ -151,6 +168,7 @@ typedef struct Kernels
 	int lanes; /* floats in a vector */
 
 	int int8_block_groups; /* the most that one sum can take */
+	int sparse_panel;	   /* outputs in one */
 
 	/* out[ROUND_UP(count, ROTATION)] = an orthogonal map of x * factors (or of x). */
 	void (*rotate)(const float *x, const float *factors, int count, float *out);
@@ -161,7 +179,8 @@ typedef struct Kernels
 
 	void (*multiply_packed)(const PackedProduct *packed);
 
-	void (*list_nonzeros)(const float *x, int count, int32_t *out);
+	/* From a row in lists to its nonzeros. */
+	void (*join_lists)(const float *lists, int inputs, int32_t *out);
 	void (*multiply_sparse)(const SparseProduct *sparse);
 
 	/* For small matrices. Each element is summed in order of depth, whatever the shape. */

@@ -6,15 +6,13 @@
 #include "kernel/blas.h"
 #include "kernel/kernels.h"
 #include "kernel/pool.h"
+#include "kernel/sparse.h"
 #include "kernel/training.h"
 
 /* A block of rounded rows stays in the second-level cache while the weights stream past. */
 #define ROW_BLOCK_BYTES (160 << 10)
 #define FLOAT_ROW_BLOCK 512
 #define SPARSE_ROW_BLOCK 256
-
-/* A row is faster with the dense matrix if more than one input in this many is not 0. */
-#define CROWDED 4
 
 /* Multiply-adds below which a second thread does not pay. Reading weights costs 4 rows' worth. */
 #define WORK_WORTH_A_THREAD (1 << 20)
@@ -44,7 +42,7 @@ row_words(MatrixFormat format, int inputs, Side side)
 static int
 panel_outputs(MatrixFormat format)
 {
-	return format == MATRIX_SPARSE ? SPARSE_VECTORS * kernels->lanes : PANEL;
+	return format == MATRIX_SPARSE ? kernels->sparse_panel : PANEL;
 }
 
 size_t
@@ -53,7 +51,7 @@ matrix_bytes(MatrixFormat format, int outputs, int inputs)
 	if (format == MATRIX_FLOAT)
 		return (size_t) outputs * inputs * sizeof(float);
 	if (format == MATRIX_SPARSE)
-		return (size_t) ROUND_UP(outputs, panel_outputs(format)) * inputs * sizeof(uint16_t);
+		return (size_t) ROUND_UP(outputs, panel_outputs(format)) * (sizeof(float) + inputs);
 	return ROUND_UP(outputs, PANEL) * row_words(format, inputs, SIDE_RIGHT) * sizeof(int32_t);
 }
 
@@ -76,7 +74,7 @@ round_rows(const Matrix *matrix, const Product *product, Side side, Arena *scrat
 	int32_t *rounded = NEW(scratch, int32_t, product->rows * words);
 	bool rotates = matrix->format == MATRIX_INT8 || matrix->format == MATRIX_INT8_FINE;
 	size_t padded = ROUND_UP(matrix->inputs, ROTATION);
-	float *rotated = rotates ? NEW(scratch, float, TILE_ROWS *padded) : NULL;
+	float *few = rotates || matrix->reads_lists ? NEW(scratch, float, TILE_ROWS *padded) : NULL;
 
 	for (int first = 0; first < product->rows; first += TILE_ROWS)
 	{
@@ -88,12 +86,18 @@ round_rows(const Matrix *matrix, const Product *product, Side side, Arena *scrat
 						side,
 						rounded + first * words};
 
+		if (matrix->reads_lists)
+		{
+			for (int row = 0; row < job.rows; row++)
+				spread_lists(job.x + row * job.stride, job.count, few + row * padded);
+			job = (Rounding){few, padded, job.rows, job.count, blocking, side, job.out};
+		}
 		if (rotates)
 		{
 			for (int row = 0; row < job.rows; row++)
 				kernels->rotate(job.x + row * job.stride, matrix->balance, job.count,
-								rotated + row * padded);
-			job = (Rounding){rotated, padded, job.rows, (int) padded, blocking, side, job.out};
+								few + row * padded);
+			job = (Rounding){few, padded, job.rows, (int) padded, blocking, side, job.out};
 		}
 		(is_8_bit(matrix->format) ? kernels->round_int8 : kernels->round_int16)(&job);
 	}
@@ -114,26 +118,6 @@ pack_integer_panel(MatrixFormat format, const float *weights, int count, int inp
 	kernels->transpose((const float *) rows, count, (int) words, words, (float *) panel, PANEL);
 }
 
-/* A word is read whole as its upper weight, so that is rounded with the lower one in place. */
-static void
-pack_sparse_panel(const float *weights, int count, int inputs, uint32_t *panel, Arena *scratch)
-{
-	int half = panel_outputs(MATRIX_SPARSE) / 2;
-	size_t words = (size_t) half * inputs;
-	uint32_t *bits = NEW_ZEROED(scratch, uint32_t, 2 * words);
-
-	memcpy(bits, weights, (size_t) count * inputs * sizeof(float));
-	for (size_t i = 0; i < words; i++)
-	{
-		uint32_t lower = (bits[i] + 0x8000) >> 16, upper = bits[words + i];
-		uint32_t size =
-			LESSER(GREATER(upper & INT32_MAX, 0x20000000), 0x7f7f0000); /* products stay normal */
-
-		bits[i] = (upper & 1u << 31) | ((size + 0x8000 - lower) & 0xffff0000) | lower;
-	}
-	kernels->transpose((const float *) bits, half, inputs, inputs, (float *) panel, half);
-}
-
 void
 matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, void *packed,
 			Arena *scratch)
@@ -150,44 +134,19 @@ matrix_pack(MatrixFormat format, const float *weights, int outputs, int inputs, 
 		if (format == MATRIX_FLOAT)
 			memcpy(panel, rows, matrix_bytes(format, count, inputs));
 		else if (format == MATRIX_SPARSE)
-			pack_sparse_panel(rows, count, inputs, panel, scratch);
+			sparse_pack_panel(rows, count, inputs, panel);
 		else
 			pack_integer_panel(format, rows, count, inputs, panel, scratch);
 		arena_release(scratch, mark);
 	}
 }
 
-/* A row that is left to the dense matrix has the negative of its count. */
-static int32_t *
-list_rows(const Matrix *matrix, const Product *product, Arena *scratch)
-{
-	size_t words = nonzeros_words(matrix->inputs);
-	int32_t *lists = NEW(scratch, int32_t, product->rows * words);
-
-	for (int row = 0; row < product->rows; row++)
-	{
-		int32_t *count = lists + row * words;
-
-		kernels->list_nonzeros(product->x + row * product->x_stride, matrix->inputs, count);
-		if (matrix->dense && *count > matrix->inputs / CROWDED)
-			*count = -*count;
-	}
-	return lists;
-}
-
 const int32_t *
 matrix_prepare(const Matrix *matrix, const Product *product, Arena *scratch)
 {
 	if (matrix->format == MATRIX_SPARSE)
-		return list_rows(matrix, product, scratch);
+		return sparse_prepare(matrix, product, scratch);
 	return matrix->format == MATRIX_FLOAT ? NULL : round_rows(matrix, product, SIDE_LEFT, scratch);
-}
-
-static void
-activate_rows(const Product *product, int count)
-{
-	for (int row = 0; product->activation != ACTIVATION_NONE && row < product->rows; row++)
-		kernels->activate(product->activation, product->out + row * product->out_stride, count);
 }
 
 static void
@@ -207,7 +166,8 @@ apply_floats(const Matrix *matrix, const Product *product, int first, int count)
 	blas_multiply(
 		product->rows, count, matrix->inputs, (BlasOperand){product->x, product->x_stride, false},
 		(BlasOperand){weights, matrix->inputs, true}, 1, product->out, product->out_stride);
-	activate_rows(product, count);
+	for (int row = 0; product->activation != ACTIVATION_NONE && row < product->rows; row++)
+		kernels->activate(product->activation, product->out + row * product->out_stride, count);
 }
 
 void
@@ -229,6 +189,7 @@ matrix_apply(const Matrix *matrix, const Product *product, const int32_t *rounde
 			.outputs = count,
 			.panels = panels,
 			.x = rounded,
+			.lists = matrix->lists,
 			.product = *product,
 		});
 }
@@ -276,32 +237,6 @@ division_share(const Division *division, int index)
 				   LESSER(division->size.outputs, division->outputs - output)};
 }
 
-/* Adds the products of the rows that list_rows left out. */
-static void
-add_crowded_rows(const Matrix *dense, const Product *product, const int32_t *lists, Arena *scratch)
-{
-	size_t inputs = dense->inputs;
-	size_t *rows = NEW(scratch, size_t, product->rows);
-	Product crowded = {.x_stride = inputs, .out_stride = dense->outputs};
-
-	for (int row = 0; row < product->rows; row++)
-		if (lists[row * nonzeros_words(dense->inputs)] < 0)
-			rows[crowded.rows++] = row;
-	if (crowded.rows == 0)
-		return;
-
-	float *x = NEW(scratch, float, crowded.rows *inputs);
-
-	for (int i = 0; i < crowded.rows; i++)
-		memcpy(x + i * inputs, product->x + rows[i] * product->x_stride, inputs * sizeof(float));
-	crowded.x = x;
-	crowded.out = NEW(scratch, float, crowded.rows *crowded.out_stride);
-	matrix_multiply(dense, &crowded, 1);
-	for (int i = 0; i < crowded.rows; i++)
-		kernels->training->add(product->out + rows[i] * product->out_stride,
-							   crowded.out + i * crowded.out_stride, dense->outputs);
-}
-
 typedef struct Multiplication
 {
 	const Matrix *matrix;
@@ -310,14 +245,10 @@ typedef struct Multiplication
 } Multiplication;
 
 static void
-multiply_share(void *argument, int index, Arena *scratch)
+multiply_within(const Matrix *matrix, const Product *product, Share share, Arena *scratch)
 {
-	const Multiplication *whole = argument;
-	const Matrix *matrix = whole->matrix;
-	const Product *product = whole->product;
-	Share share = division_share(&whole->division, index);
 	int end = share.first_output + share.outputs;
-	int step = ROUND_UP(CANCEL_INTERVAL / share.rows / matrix->inputs + 1, 16 * PANEL);
+	int step = ROUND_UP(CANCEL_INTERVAL / share.rows / matrix->inputs + 1, 2 * WIDEST_PANEL);
 	Product part = *product;
 
 	part.x += share.first_row * product->x_stride;
@@ -327,7 +258,7 @@ multiply_share(void *argument, int index, Arena *scratch)
 
 	for (int first = share.first_output; first < end; first += step)
 	{
-		size_t at = share.first_row * product->out_stride + first;
+		size_t at = share.first_row * product->out_stride + matrix_width(matrix, first);
 
 		part.bias = product->bias ? product->bias + first : NULL;
 		part.residual = product->residual ? product->residual + at : NULL;
@@ -335,24 +266,35 @@ multiply_share(void *argument, int index, Arena *scratch)
 		matrix_apply(matrix, &part, rounded, first, LESSER(step, end - first));
 		check_cancel();
 	}
-	part.out = product->out + share.first_row * product->out_stride + share.first_output;
-	if (matrix->dense)
-	{
-		Matrix dense = matrix_slice(matrix->dense, share.first_output, share.outputs);
+}
 
-		add_crowded_rows(&dense, &part, rounded, scratch);
+static void
+multiply_share(void *argument, int index, Arena *scratch)
+{
+	const Multiplication *whole = argument;
+	const Matrix *matrix = whole->matrix;
+	Share share = division_share(&whole->division, index);
+	int end = share.first_row + share.rows;
+
+	multiply_within(matrix, whole->product, share, scratch);
+	for (; matrix->dense && share.first_row < end; share.first_row += share.rows + 1)
+	{
+		for (share.rows = 0;
+			 share.first_row + share.rows < end &&
+			 sparse_is_crowded(matrix, whole->product, share.first_row + share.rows);)
+			share.rows++;
+		if (share.rows > 0)
+			multiply_within(matrix->dense, whole->product, share, scratch);
 	}
-	if (matrix->format == MATRIX_SPARSE)
-		activate_rows(&part, share.outputs);
 }
 
 void
 matrix_multiply(const Matrix *matrix, const Product *product, int threads)
 {
+	int output_step =
+		matrix->lists ? LIST_OUTPUTS : GREATER(panel_outputs(matrix->format), WIDEST_TILE);
 	Multiplication whole = {matrix, product,
-							matrix_divide(matrix, product->rows,
-										  GREATER(panel_outputs(matrix->format), 4 * PANEL),
-										  threads)};
+							matrix_divide(matrix, product->rows, output_step, threads)};
 
 	pool_run(threads, whole.division.row_parts * whole.division.output_parts, multiply_share,
 			 &whole);

@@ -12,7 +12,7 @@
 typedef enum MatrixFormat
 {
 	MATRIX_FLOAT,	   /* row-major float32, multiplied by OpenBLAS */
-	MATRIX_SPARSE,	   /* bfloat16, read only where x is not zero; errors near 0.2% */
+	MATRIX_SPARSE,	   /* 8 bits, read only where x, in lists, is not zero; errors near 1% */
 	MATRIX_INT16,	   /* errors near 0.03% of a typical output */
 	MATRIX_INT8,	   /* errors near 2%, at half the size and twice the speed */
 	MATRIX_INT8_FINE,  /* in shorter blocks: where rows have blocks, a little closer and slower */
@@ -37,6 +37,14 @@ typedef enum Activation
 /* Outputs are packed in panels of this many, each complete in itself. */
 #define PANEL 16
 #define WIDEST_PANEL 128 /* of any format */
+#define WIDEST_TILE 64	 /* outputs that a kernel takes together */
+
+/*
+ * A row in lists has one for each LIST_OUTPUTS values: a count, and then the values that are not
+ * zero, each with its place in its lowest bits.
+ */
+#define LIST_OUTPUTS 128
+#define LIST_WORDS 144
 
 /* With fewer rows than this each, threads divide the outputs, and read half the weights each. */
 #define ROWS_WORTH_A_THREAD 20
@@ -53,9 +61,21 @@ typedef struct Matrix
 
 	/* Sparse only, or NULL: the same in 8 bits, for the rows of x that have too few zeros. */
 	const struct Matrix *dense;
+
+	/* Its results go through a ReLU into lists, for a sparse matrix. It has whole tiles. */
+	bool lists;
+	bool reads_lists; /* it is a sparse matrix's dense one */
 } Matrix;
 
-/* out = activation(x W^T + bias), or x W^T + bias + residual. The residual may be out itself. */
+/* The floats that this many outputs take up in a row of results. */
+static inline int
+matrix_width(const Matrix *matrix, int outputs)
+{
+	return matrix->lists ? CEIL_DIV(outputs, LIST_OUTPUTS) * LIST_WORDS : outputs;
+}
+
+/* out = activation(x W^T + bias), or x W^T + bias + residual. The residual may be out itself.
+ * A sparse matrix takes no activation. */
 typedef struct Product
 {
 	const float *x; /* [rows, inputs] */

@@ -38,6 +38,13 @@ dot_int16(Ints sum, Ints x, Ints w)
 	return sum + vpaddq_s32(low, vmull_high_s16((int16x8_t) x, (int16x8_t) w));
 }
 
+INLINE Ints
+interleave(Ints a, Ints b, bool last)
+{
+	return (Ints) (last ? vzip2q_s16((int16x8_t) a, (int16x8_t) b)
+						: vzip1q_s16((int16x8_t) a, (int16x8_t) b));
+}
+
 #include "kernel/kernel_table.h"
 
 #endif

@@ -27,6 +27,13 @@ typedef struct TileKind
 	size_t word_step; /* in x */
 } TileKind;
 
+/* What a block's sums are added to: the bias for every row, or the blocks before. */
+typedef struct Base
+{
+	const Floats *vectors;
+	size_t row_step;
+} Base;
+
 INLINE Floats
 weights_at(const Tile *tile, ptrdiff_t word, int vector)
 {
@@ -85,9 +92,11 @@ fetch_ahead(Tile *tile)
 	}
 }
 
-/* Moves the tile on to its next block. The sums never leave the registers until then. */
+/* Moves the tile on to its next block, and gives the block's share of each result added to `base`.
+ */
 INLINE void
-add_block(Tile *tile, TileKind kind, size_t groups, Floats totals[MOST_ROWS][TILE_VECTORS])
+add_block(Tile *tile, TileKind kind, size_t groups, Base base,
+		  Floats totals[MOST_ROWS][TILE_VECTORS])
 {
 	const int32_t *first = tile->x + HEAD_WORDS(SIDE_LEFT) * kind.word_step;
 	const int32_t *end = first + groups * kind.word_step;
@@ -124,74 +133,166 @@ add_block(Tile *tile, TileKind kind, size_t groups, Floats totals[MOST_ROWS][TIL
 		{
 			Ints sum = kind.format == MATRIX_INT8 ? widen_sums(sums[row][v]) : sums[row][v];
 
-			totals[row][v] += __builtin_convertvector(sum, Floats) *
-							  (units * unit_at(tile->x + row * tile->row_step));
+			totals[row][v] = base.vectors[row * base.row_step + v] +
+							 __builtin_convertvector(sum, Floats) *
+								 (units * unit_at(tile->x + row * tile->row_step));
 		}
 	}
 	tile->x = end;
 	tile->upcoming += tile->fetch_step * TILE_PANELS;
 }
 
-INLINE void
-sum_tile(Blocking blocking, Tile *original, TileKind kind, Floats totals[MOST_ROWS][TILE_VECTORS])
+/* Appends the entries whose value is positive or NaN, and may write over the rest of a vector. */
+INLINE int
+append_positive(Floats values, Floats entries, float *list)
 {
-	Tile tile = *original;
+#ifdef compress
+	unsigned bits = positive_bits(values);
 
-	for (int left = blocking.groups; left > 0; left -= blocking.block_groups)
+	store(list, compress(entries, bits));
+	return __builtin_popcount(bits);
+#else
+	int count = 0;
+
+	UNROLLED for (int i = 0; i < LANES; i++)
 	{
-		add_block(&tile, kind, LESSER(left, blocking.block_groups), totals);
-
-		/* The totals stay in memory, which leaves the registers to the sums. */
-		__asm__("" : : "r"(totals) : "memory");
+		list[count] = entries[i];
+		count += !(values[i] <= 0);
 	}
-	original->upcoming = tile.upcoming;
+	return count;
+#endif
 }
 
-/* Not inlined, so that the loop has every register to itself. */
-__attribute__((noinline)) static void
-sum_any_tile(const PackedProduct *packed, Tile *tile, int rows,
-			 Floats totals[MOST_ROWS][TILE_VECTORS])
+INLINE void
+list_tile(const Product *product, const Tile *tile, int rows,
+		  Floats totals[MOST_ROWS][TILE_VECTORS])
 {
-	if (packed->interleaved)
+	int place = tile->first_output % LIST_OUTPUTS;
+	size_t stride = product->out_stride;
+	float *list = product->out + tile->first_row * stride +
+				  (size_t) tile->first_output / LIST_OUTPUTS * LIST_WORDS;
+
+	UNROLLED for (int i = 0; i < rows; i++, list += stride)
 	{
-		sum_tile(packed->blocking, tile, (TileKind){MATRIX_INT8, TILE_ROWS, TILE_ROWS}, totals);
-		return;
-	}
-	UNROLLED for (int known = MOST_ROWS; known > 0; known--)
-	{
-		if (rows == known && is_8_bit(packed->format))
-			sum_tile(packed->blocking, tile, (TileKind){MATRIX_INT8, known, 1}, totals);
-		else if (rows == known)
-			sum_tile(packed->blocking, tile, (TileKind){MATRIX_INT16, known, 1}, totals);
+		size_t count = place > 0 ? list_count(list) : 0;
+
+		UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+		{
+			Ints entries =
+				((Ints) totals[i][v] & -LIST_OUTPUTS) | (lane_numbers() + place + v * LANES);
+
+			count += append_positive(totals[i][v], (Floats) entries, list + 1 + count);
+		}
+		memcpy(list, &(int32_t){count}, sizeof(int32_t));
 	}
 }
 
-/* `plain` promises whole vectors and no activation but ReLU, which lets it all unroll. */
+/* Row by row, because rows that are a power of two apart push each other out of the cache. */
 INLINE void
-finish_tile(const PackedProduct *packed, const Tile *tile, int rows, bool plain,
-			Floats totals[MOST_ROWS][TILE_VECTORS])
+store_tile(const Product *original, const Tile *tile, int rows,
+		   Floats totals[MOST_ROWS][TILE_VECTORS])
+{
+	const Product product = *original;
+	size_t at = tile->first_row * product.out_stride + tile->first_output;
+
+	UNROLLED for (int i = 0; i < rows; i++, at += product.out_stride)
+	{
+		UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++)
+		{
+			Floats y = product.activation ? larger(splat(0), totals[i][v]) : totals[i][v];
+
+			store(product.out + at + v * LANES,
+				  product.residual ? y + load(product.residual + at + v * LANES) : y);
+		}
+	}
+}
+
+static void
+store_any_tile(const PackedProduct *packed, const Tile *tile, int rows,
+			   Floats totals[MOST_ROWS][TILE_VECTORS])
 {
 	const Product product = packed->product;
-	Floats floor = splat(product.activation == ACTIVATION_RELU ? 0 : -INFINITY);
 
-	/* Row by row, because rows that are a power of two apart push each other out of the cache. */
 	for (int i = 0; i < rows; i++)
-		for (int v = 0; v < TILE_VECTORS; v++)
+		for (int v = 0, left = packed->outputs - tile->first_output; v < TILE_VECTORS && left > 0;
+			 v++, left -= LANES)
 		{
-			int output = tile->first_output + v * LANES;
-			int left = plain ? LANES : packed->outputs - output;
-			size_t at = (tile->first_row + i) * product.out_stride + output;
-
-			if (left <= 0)
-				break;
-
-			Floats y =
-				plain ? larger(floor, totals[i][v]) : activated(product.activation, totals[i][v]);
+			size_t at = (tile->first_row + i) * product.out_stride + packed->outputs - left;
+			Floats y = activated(product.activation, totals[i][v]);
 
 			if (product.residual)
 				y += load_some(product.residual + at, left, 0);
 			store_some(product.out + at, left, y);
 		}
+}
+
+INLINE void
+fetch_results(const Product *product, const Tile *tile, int rows)
+{
+	UNROLLED for (int i = 0; i < rows; i++)
+	{
+		size_t at = (tile->first_row + i) * product->out_stride + tile->first_output;
+
+		UNROLLED for (int panel = 0; panel < TILE_PANELS; panel++, at += PANEL)
+		{
+			__builtin_prefetch(product->out + at);
+			if (product->residual && product->residual != product->out)
+				__builtin_prefetch(product->residual + at);
+		}
+	}
+}
+
+/* Whole tiles go from the registers to their place, unless an activation needs the registers. */
+INLINE void
+multiply_tile(const PackedProduct *packed, Tile *original, TileKind kind, const Floats *bias)
+{
+	Tile tile = *original;
+	Base base = {bias, 0};
+	Floats totals[MOST_ROWS][TILE_VECTORS], spilled[MOST_ROWS][TILE_VECTORS];
+	bool direct = tile.first_output + TILE_PANELS * PANEL <= packed->outputs &&
+				  packed->product.activation <= ACTIVATION_RELU;
+
+	if (!packed->lists)
+		fetch_results(&packed->product, &tile, kind.rows);
+	for (int left = packed->blocking.groups; left > 0; base = (Base){spilled[0], TILE_VECTORS})
+	{
+		add_block(&tile, kind, LESSER(left, packed->blocking.block_groups), base, totals);
+		left -= packed->blocking.block_groups;
+		original->upcoming = tile.upcoming;
+		if (left <= 0 && direct)
+		{
+			if (packed->lists)
+				list_tile(&packed->product, original, kind.rows, totals);
+			else
+				store_tile(&packed->product, original, kind.rows, totals);
+			return;
+		}
+		UNROLLED for (int i = 0; i < kind.rows; i++)
+		{
+			UNROLLED for (int v = 0; v < TILE_VECTORS; v++) spilled[i][v] = totals[i][v];
+		}
+
+		/* They stay in memory, which leaves the registers to the next block's sums. */
+		__asm__("" : : "r"(spilled) : "memory");
+	}
+	store_any_tile(packed, original, kind.rows, spilled);
+}
+
+/* Not inlined, so that the loop has every register to itself. */
+__attribute__((noinline)) static void
+multiply_any_tile(const PackedProduct *packed, Tile *tile, int rows, const Floats *bias)
+{
+	UNROLLED for (int known = MOST_ROWS; known > 0; known--)
+	{
+		if (rows != known)
+			continue;
+		if (packed->interleaved && known <= TILE_ROWS)
+			multiply_tile(packed, tile, (TileKind){MATRIX_INT8, known, TILE_ROWS}, bias);
+		else if (is_8_bit(packed->format))
+			multiply_tile(packed, tile, (TileKind){MATRIX_INT8, known, 1}, bias);
+		else
+			multiply_tile(packed, tile, (TileKind){MATRIX_INT16, known, 1}, bias);
+	}
 }
 
 INLINE int
@@ -205,35 +306,16 @@ INLINE void
 multiply_panels(const PackedProduct *packed, Tile *tile, size_t x_words)
 {
 	const Product *product = &packed->product;
-	bool plain = tile->first_output + TILE_PANELS * PANEL <= packed->outputs &&
-				 product->activation <= ACTIVATION_RELU;
-	Floats bias[TILE_VECTORS] = {0}, totals[MOST_ROWS][TILE_VECTORS];
+	Floats bias[TILE_VECTORS] = {0};
 
 	for (int v = 0, at = tile->first_output; product->bias && v < TILE_VECTORS; v++, at += LANES)
 		if (at < packed->outputs)
 			bias[v] = load_some(product->bias + at, packed->outputs - at, 0);
 	for (tile->first_row = 0; tile->first_row < product->rows; tile->first_row += tile_rows(packed))
 	{
-		int rows = LESSER(tile_rows(packed), product->rows - tile->first_row);
-
-		UNROLLED for (int i = 0; i < MOST_ROWS; i++)
-		{
-			size_t at = (tile->first_row + i) * product->out_stride + tile->first_output;
-
-			UNROLLED for (int panel = 0; panel < TILE_PANELS; panel++, at += PANEL)
-			{
-				__builtin_prefetch(product->out + at);
-				if (product->residual && product->residual != product->out)
-					__builtin_prefetch(product->residual + at);
-			}
-			UNROLLED for (int v = 0; v < TILE_VECTORS; v++) totals[i][v] = bias[v];
-		}
 		tile->x = packed->x + tile->first_row * x_words;
-		sum_any_tile(packed, tile, rows, totals);
-		if (plain)
-			finish_tile(packed, tile, rows, true, totals);
-		else
-			finish_tile(packed, tile, rows, false, totals);
+		multiply_any_tile(packed, tile, LESSER(tile_rows(packed), product->rows - tile->first_row),
+						  bias);
 	}
 }
 

@@ -48,4 +48,13 @@ dot_int16(Ints sum, Ints x, Ints w)
 	return sum + dot_groups(x, w, 16);
 }
 
+INLINE Ints
+interleave(Ints a, Ints b, bool last)
+{
+	Shorts both = {0};
+
+	UNROLLED for (int i = 0; i < 8; i++) both[i] = ((Shorts) (i % 2 ? b : a))[4 * last + i / 2];
+	return (Ints) both;
+}
+
 #include "kernel/kernel_table.h"

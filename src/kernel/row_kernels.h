@@ -68,6 +68,16 @@ dots(const float *a, const float *const *others, int other_count, int count, flo
 	}
 }
 
+INLINE void
+normalize_around(const float *x, int count, float mean, float epsilon, const float *gain,
+				 const float *bias, float *out)
+{
+	float scale = 1 / sqrtf(sum_of_products(x, x, count, mean) / (float) count + epsilon);
+
+	for (int i = 0; i < count; i++)
+		out[i] = (x[i] - mean) * scale * gain[i] + (bias ? bias[i] : 0);
+}
+
 static void
 normalize_row(const float *x, int count, bool centred, float epsilon, const float *gain,
 			  const float *bias, float *out)
@@ -76,12 +86,10 @@ normalize_row(const float *x, int count, bool centred, float epsilon, const floa
 
 	for (int i = 0; centred && i < count; i += LANES)
 		total += load_some(x + i, count - i, 0);
-
-	float mean = sum_of_lanes(total) / (float) count;
-	float scale = 1 / sqrtf(sum_of_products(x, x, count, mean) / (float) count + epsilon);
-
-	for (int i = 0; i < count; i++)
-		out[i] = (x[i] - mean) * scale * gain[i] + (bias ? bias[i] : 0);
+	if (centred)
+		normalize_around(x, count, sum_of_lanes(total) / (float) count, epsilon, gain, bias, out);
+	else
+		normalize_around(x, count, 0, epsilon, gain, bias, out);
 }
 
 static float

@@ -1,92 +1,86 @@
 /* The product that skips zeros in x, for the instruction set that includes this. */
 
+#define SPARSE_VECTORS 8
 #define SPARSE_PANEL (SPARSE_VECTORS * LANES)
 
-#ifdef compress
-INLINE int
-find_nonzeros(const float *x, int count, int32_t *places, float *values)
-{
-	Ints here = lane_numbers();
-	int found = 0;
+/* A row is scaled to this sum. With the rounding of 65,536 inputs, no result then overflows. */
+#define SPARSE_TOTAL 32000.0f
 
-	for (int at = 0; at < count; at += LANES, here += LANES)
-	{
-		Floats some = load_some(x + at, count - at, 0);
-		uint16_t bits = nonzero_bits(some);
+/* The weights of the input this much later in a row are brought to the first-level cache. */
+#define SPARSE_LEAD 12
 
-		__builtin_prefetch(x + at + (size_t) 32 * LANES);
-		store((float *) places + found, compress((Floats) here, bits));
-		store(values + found, compress(some, bits));
-		found += __builtin_popcount(bits);
-	}
-	return found;
-}
-#else
-/* Each lane gathers a bit for each of 32 vectors, so that only the bits that are set cost time. */
-INLINE int
-find_nonzeros(const float *x, int count, int32_t *places, float *values)
-{
-	int found = 0;
-
-	for (int first = 0; first < count; first += 32 * LANES)
-	{
-		int vectors = LESSER(CEIL_DIV(count - first, LANES), 32);
-		Bits bits = {0};
-		uint64_t pairs[LANES / 2];
-
-		for (int v = 0, at = first; v < vectors; v++, at += LANES)
-		{
-			__builtin_prefetch(x + at + (size_t) 64 * LANES);
-			bits = bits >> 1 | (Bits) (load_some(x + at, count - at, 0) != 0) << 31;
-		}
-		bits >>= 32 - vectors;
-		memcpy(pairs, &bits, sizeof pairs);
-		for (int pair = 0; pair < LANES / 2; pair++)
-			for (uint64_t left = pairs[pair]; left; left &= left - 1, found++)
-			{
-				unsigned bit = __builtin_ctzll(left);
-
-				places[found] = first + (int) (bit % 32 * LANES + bit / 32) + 2 * pair;
-				values[found] = x[places[found]];
-			}
-	}
-	return found;
-}
-#endif
+typedef uint16_t Halves __attribute__((vector_size(2 * LANES)));
 
 static void
-list_nonzeros(const float *x, int count, int32_t *out)
+join_lists(const float *lists, int inputs, int32_t *out)
 {
-	*out = find_nonzeros(x, count, out + NONZEROS_HEAD, (float *) out + nonzeros_words(count) / 2);
-}
+	float *places = (float *) out + NONZEROS_HEAD;
+	float *values = (float *) out + nonzeros_words(inputs) / 2;
+	Floats total = {0};
+	int found = 0;
 
-INLINE void
-fetch_words(const uint32_t *words, size_t count)
-{
-	for (size_t at = 0; at < count; at += CACHE_LINE / sizeof(uint32_t))
-		__builtin_prefetch(words + at, 0, 2);
-}
-
-/* If `fetching`, the same inputs' weights in the next panel are fetched meanwhile. */
-INLINE void
-sum_nonzeros(const int32_t *row, int inputs, const uint32_t *panel, bool fetching,
-			 Floats sums[SPARSE_VECTORS])
-{
-	const float *values = (const float *) row + nonzeros_words(inputs) / 2;
-
-	for (int i = 0; i < *row; i++)
+	for (int first = 0; first < inputs; first += LIST_OUTPUTS, lists += LIST_WORDS)
 	{
-		const uint32_t *weights = panel + (size_t) row[NONZEROS_HEAD + i] * (SPARSE_PANEL / 2);
+		int count = list_count(lists), at = 0;
 
-		PIN(weights);
-		if (fetching)
-			fetch_words(weights + (size_t) inputs * (SPARSE_PANEL / 2), SPARSE_PANEL / 2);
-		UNROLLED for (size_t v = 0; v < SPARSE_VECTORS / 2; v++)
+		do
 		{
-			Floats both = load(weights + v * LANES);
+			Ints entries = (Ints) load(lists + 1 + at) & (lane_numbers() < count - at);
+			Floats some = (Floats) (entries & -LIST_OUTPUTS);
 
-			sums[v] += values[i] * (Floats) ((Bits) both << 16);
-			sums[v + SPARSE_VECTORS / 2] += values[i] * both;
+			store(places + found + at, (Floats) ((entries & (LIST_OUTPUTS - 1)) + first));
+			store(values + found + at, some);
+			total += some;
+		} while ((at += LANES) < count);
+		found += count;
+	}
+	store(values + found, splat(0));
+
+	float unit = (sum_of_lanes(total) + 1e-25f) / SPARSE_TOTAL;
+
+	for (int at = 0; at < found; at += LANES)
+	{
+		Halves rounded =
+			__builtin_convertvector((Bits) (load(values + at) * (1 / unit) + ROUNDER), Halves);
+
+		memcpy(values + at / 2, &rounded, sizeof rounded);
+	}
+	out[0] = found;
+	out[1] = (int32_t) bits_of(unit);
+	memset(places + found, 0, sizeof(int32_t[SPARSE_LEAD + 2]));
+}
+
+/* Two inputs at a time. Their weights `ahead` bytes later are fetched meanwhile, unless that is 0.
+ */
+INLINE void
+sum_nonzeros(const int32_t *row, int inputs, const char *weights, size_t ahead,
+			 Ints sums[SPARSE_VECTORS])
+{
+	const int32_t *pairs = row + nonzeros_words(inputs) / 2;
+
+	for (int i = 0; i < *row; i += 2, pairs++)
+	{
+		const char *own[2];
+
+		UNROLLED for (int k = 0; k < 2; k++)
+		{
+			const char *later =
+				weights + (size_t) row[NONZEROS_HEAD + i + k + SPARSE_LEAD] * SPARSE_PANEL;
+
+			own[k] = weights + (size_t) row[NONZEROS_HEAD + i + k] * SPARSE_PANEL;
+			PIN(own[k]);
+			for (int line = 0; line < SPARSE_PANEL; line += CACHE_LINE)
+				__builtin_prefetch(later + line);
+			if (ahead)
+				fetch_bytes(own[k] + ahead, SPARSE_PANEL);
+		}
+		UNROLLED for (size_t v = 0; v < SPARSE_VECTORS; v += 2)
+		{
+			Ints both = interleave((Ints) load(own[0] + v / 4 * sizeof both),
+								   (Ints) load(own[1] + v / 4 * sizeof both), v % 4 > 0);
+
+			sums[v] = dot_int16(sums[v], *pairs + (Ints){0}, (Ints) ((Shorts) both << 8));
+			sums[v + 1] = dot_int16(sums[v + 1], *pairs + (Ints){0}, both);
 		}
 	}
 }
@@ -96,7 +90,7 @@ static void
 multiply_sparse(const SparseProduct *sparse)
 {
 	const Product product = sparse->product;
-	size_t panel_words = (size_t) SPARSE_PANEL / 2 * sparse->inputs;
+	size_t panel_bytes = SPARSE_PANEL * (sizeof(float) + sparse->inputs);
 	size_t all_nonzeros = 0;
 
 	for (int row = 0; row < product.rows; row++)
@@ -108,29 +102,36 @@ multiply_sparse(const SparseProduct *sparse)
 	for (int first = 0; first < sparse->outputs; first += SPARSE_PANEL)
 		for (int row = 0; row < product.rows; row++)
 		{
-			Floats sums[SPARSE_VECTORS] = {0};
+			Ints sums[SPARSE_VECTORS] = {0};
 			const int32_t *nonzeros = sparse->x + row * nonzeros_words(sparse->inputs);
-			const uint32_t *panel = sparse->panels + first / SPARSE_PANEL * panel_words;
-			size_t share = CEIL_DIV(panel_words, product.rows);
+			const char *panel = sparse->panels + first / SPARSE_PANEL * panel_bytes;
+			const char *weights = panel + sizeof(float[SPARSE_PANEL]);
+			size_t share = CEIL_DIV(panel_bytes, product.rows);
 
-			if (few)
-				sum_nonzeros(nonzeros, sparse->inputs, panel, true, sums);
+			if (*nonzeros < 0)
+				continue;
+			if (first + SPARSE_PANEL >= sparse->outputs)
+				sum_nonzeros(nonzeros, sparse->inputs, weights, 0, sums);
+			else if (few)
+				sum_nonzeros(nonzeros, sparse->inputs, weights, panel_bytes, sums);
 			else
 			{
-				fetch_words(panel + panel_words + row * share, share);
-				sum_nonzeros(nonzeros, sparse->inputs, panel, false, sums);
+				fetch_bytes(panel + panel_bytes + row * share, share);
+				sum_nonzeros(nonzeros, sparse->inputs, weights, 0, sums);
 			}
 			UNROLLED for (int v = 0; v < SPARSE_VECTORS; v++)
 			{
 				int output = first + v * LANES, left = sparse->outputs - output;
 				size_t at = row * product.out_stride + output;
+				Floats y = __builtin_convertvector(sums[v], Floats) *
+						   (load(panel + v * sizeof y) * unit_at(nonzeros + 1));
 
 				if (left > 0 && product.bias)
-					sums[v] += load_some(product.bias + output, left, 0);
+					y += load_some(product.bias + output, left, 0);
 				if (left > 0 && product.residual)
-					sums[v] += load_some(product.residual + at, left, 0);
+					y += load_some(product.residual + at, left, 0);
 				if (left > 0)
-					store_some(product.out + at, left, sums[v]);
+					store_some(product.out + at, left, y);
 			}
 		}
 }

@@ -1,11 +1,11 @@
 /*
  * Vectors of LANES floats or integers. An instruction set's file defines LANES, REGISTERS and
- * TILE_PANELS, includes this, defines the four functions declared here, and then includes
+ * TILE_PANELS, includes this, defines the five functions declared here, and then includes
  * kernel_table.h. If it has the instructions, it first defines these too:
  *
  *   load_masked(from, mask), store_masked(to, mask, x)   touch only the mask's lanes
  *   dot_bfloat16(sum, a, b) and has_bfloat16()           sum + a . b, for lanes made by pair_of
- *   compress(x, bits) and nonzero_bits(x)                move the lanes with a bit to the front
+ *   compress(x, bits) and positive_bits(x)               move the lanes with a bit to the front
  */
 #ifndef KERNEL_VECTOR_H
 #define KERNEL_VECTOR_H
@@ -16,7 +16,6 @@
 #include "kernel/kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define CACHE_LINE 64
 #define UNROLLED _Pragma("GCC unroll 16")
 
 /* Keeps the compiler from giving each use of a pointer a counter, and running out of registers. */
@@ -25,6 +24,7 @@
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES)));
 typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+typedef uint16_t Shorts __attribute__((vector_size(4 * LANES)));
 
 /* Unless the instruction set says otherwise, a whole 8-bit row is one block, summed in 32 bits. */
 #ifndef INT8_SUM
@@ -50,6 +50,9 @@ INLINE Floats load_bfloat16(const uint16_t *from);
 /* sum + x . w, where each lane is a group of four 8-bit or two 16-bit numbers. */
 INLINE Ints dot_int8(Ints sum, Ints x, Ints w);
 INLINE Ints dot_int16(Ints sum, Ints x, Ints w);
+
+/* Of each eight 16-bit numbers in a and in b, the first four or the last four, in turns. */
+INLINE Ints interleave(Ints a, Ints b, bool last);
 
 INLINE Floats
 splat(float value)

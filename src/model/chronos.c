@@ -89,14 +89,13 @@ read_patch_block(Weights *weights, const char *name, const StackShape *shape, in
 {
 	Arena *arena = weights_arena(weights);
 	PatchBlock block = {.activation = shape->activation};
+	LinearSpec specs[] = {
+		{arena_printf(arena, "%s.hidden_layer.", name), shape->hidden, inputs, true, MATRIX_INT16},
+		{arena_printf(arena, "%s.output_layer.", name), outputs, shape->hidden, true,
+		 shape->activation == ACTIVATION_RELU ? MATRIX_SPARSE : MATRIX_INT16},
+	};
 
-	block.hidden =
-		weights_linear(weights, (LinearSpec){arena_printf(arena, "%s.hidden_layer.", name),
-											 shape->hidden, inputs, true, MATRIX_INT16});
-	block.output = weights_linear(
-		weights,
-		(LinearSpec){arena_printf(arena, "%s.output_layer.", name), outputs, shape->hidden, true,
-					 shape->activation == ACTIVATION_RELU ? MATRIX_SPARSE : MATRIX_INT16});
+	weights_pair(weights, specs, &block.hidden, &block.output);
 	block.residual =
 		weights_linear(weights, (LinearSpec){arena_printf(arena, "%s.residual_layer.", name),
 											 outputs, inputs, true, MATRIX_INT16});

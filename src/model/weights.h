@@ -13,7 +13,7 @@
 #include "nn/vocabulary.h"
 
 /* Raise this whenever a packed file's contents change. It is part of the cache's key. */
-#define PACK_VERSION 5
+#define PACK_VERSION 6
 
 /* Limits on a model's shape, for config_int. */
 #define MAX_WIDTH 16384
@@ -108,6 +108,10 @@ typedef struct LinearSpec
 } LinearSpec;
 
 Linear weights_linear(Weights *weights, LinearSpec spec);
+
+/* A layer and the one that reads it, which may be MATRIX_SPARSE if a ReLU is all that is between.
+ */
+void weights_pair(Weights *weights, const LinearSpec specs[2], Linear *first, Linear *second);
 
 /* A layer norm has a gain and a bias, an RMS norm only a gain. */
 Norm weights_norm(Weights *weights, const char *name, NormKind kind, int width, float epsilon);

@@ -30,6 +30,10 @@ struct Weights
 	size_t parameter_capacity;
 };
 
+/* Only checking and packing have scratch memory. */
+ArenaMark mark_scratch(Weights *weights);
+void release_scratch(Weights *weights, ArenaMark mark);
+
 /* A packed file is a series of items, each starting at a multiple of 64 bytes. */
 void item_write(Weights *weights, const void *data, size_t size);
 void item_end(Weights *weights);
@@ -98,6 +102,19 @@ typedef struct Assembly
 } Assembly;
 
 Linear assemble_linear(Weights *weights, const Assembly *assembly);
+
+/* As weights_pair. */
+void assemble_pair(Weights *weights, const Assembly assemblies[2], Linear *first, Linear *second);
+
+/* [outputs, inputs], when packing. */
+float *read_matrix(Weights *weights, const Assembly *assembly);
+
+/* Zeros if the layer has no bias; NULL if there is no checkpoint to read. */
+float *read_bias(Weights *weights, const Assembly *assembly);
+
+/* rows: [outputs, inputs] when packing. A trainable model has no derived matrices. */
+Matrix derived_matrix(Weights *weights, const float *rows, int outputs, int inputs,
+					  MatrixFormat format);
 
 /* The layer's matrix in `parts` blocks of rows, each transposed; none in a trainable model. */
 Linear assemble_transposes(Weights *weights, const Assembly *assembly, int parts);

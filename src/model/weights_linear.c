@@ -28,14 +28,13 @@ suffixed(Weights *weights, const Piece *piece, const char *suffix)
 	return arena_printf(weights->arena, "%s%s", piece->name, suffix);
 }
 
-/* Only checking and packing have scratch memory. */
-static ArenaMark
+ArenaMark
 mark_scratch(Weights *weights)
 {
 	return weights->scratch ? arena_mark(weights->scratch) : (ArenaMark){0};
 }
 
-static void
+void
 release_scratch(Weights *weights, ArenaMark mark)
 {
 	if (weights->scratch)
@@ -81,8 +80,7 @@ find_parts(Weights *weights, const Assembly *assembly)
 	return matrix;
 }
 
-/* Zeros if the layer has no bias; NULL if there is no checkpoint to read. */
-static float *
+float *
 read_bias(Weights *weights, const Assembly *assembly)
 {
 	float *bias =
@@ -142,7 +140,7 @@ assemble_linear(Weights *weights, const Assembly *assembly)
 	return layer;
 }
 
-static float *
+float *
 read_matrix(Weights *weights, const Assembly *assembly)
 {
 	MatrixParts parts = find_parts(weights, assembly);
@@ -152,8 +150,7 @@ read_matrix(Weights *weights, const Assembly *assembly)
 	return rows;
 }
 
-/* rows: [outputs, inputs] when packing. A trainable model has no derived matrices. */
-static Matrix
+Matrix
 derived_matrix(Weights *weights, const float *rows, int outputs, int inputs, MatrixFormat format)
 {
 	if (weights->mode == WEIGHTS_TRAINABLE)
@@ -225,14 +222,27 @@ assemble_composition(Weights *weights, const Assembly *first, const Assembly *se
 	return layer;
 }
 
+static Assembly
+specified(LinearSpec spec)
+{
+	return (Assembly){.pieces = {{spec.name, spec.outputs, 0, spec.outputs}},
+					  .inputs = spec.inputs,
+					  .bias = spec.bias,
+					  .fast_format = spec.fast_format};
+}
+
 Linear
 weights_linear(Weights *weights, LinearSpec spec)
 {
-	return assemble_linear(weights,
-						   &(Assembly){.pieces = {{spec.name, spec.outputs, 0, spec.outputs}},
-									   .inputs = spec.inputs,
-									   .bias = spec.bias,
-									   .fast_format = spec.fast_format});
+	Assembly assembly = specified(spec);
+
+	return assemble_linear(weights, &assembly);
+}
+
+void
+weights_pair(Weights *weights, const LinearSpec specs[2], Linear *first, Linear *second)
+{
+	assemble_pair(weights, (Assembly[]){specified(specs[0]), specified(specs[1])}, first, second);
 }
 
 Vocabulary

@@ -147,6 +147,7 @@ weights_matrix(Weights *weights, const MatrixParts *matrix, PackOptions options)
 	{
 		Matrix dense = weights_matrix(weights, matrix, (PackOptions){.fast_format = MATRIX_INT8});
 
+		dense.reads_lists = true;
 		packed.dense = arena_copy(weights->arena, &dense, 1, sizeof dense);
 	}
 	return packed;

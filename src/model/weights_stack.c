@@ -144,12 +144,11 @@ read_feed_forward(const LayerReader *reader)
 		input.pieces[0] = whole(reader, names->feed_forward_gate, shape->hidden);
 	input.pieces[shape->gated] = whole(reader, names->feed_forward_input, shape->hidden);
 	output.pieces[0] = whole(reader, names->feed_forward_output, shape->width);
-	if (names->narrow & SPARSE_AFTER_RELU && shape->activation == ACTIVATION_RELU)
+	if (names->narrow & SPARSE_AFTER_RELU && shape->activation == ACTIVATION_RELU && !shape->gated)
 		output.fast_format = MATRIX_SPARSE;
 	output.widen_if_spiked = names->narrow & WIDEN_SPIKED;
 	block.norm = read_norm(reader, names->feed_forward_norm);
-	block.input = assemble_linear(reader->weights, &input);
-	block.output = assemble_linear(reader->weights, &output);
+	assemble_pair(reader->weights, (Assembly[]){input, output}, &block.input, &block.output);
 	return block;
 }
 

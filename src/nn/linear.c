@@ -32,7 +32,8 @@ apply(Run *run, const Linear *layer, Rows x, Activation activation, const float 
 Rows
 linear(Run *run, const Linear *layer, Rows x, Activation activation)
 {
-	return apply(run, layer, x, activation, NULL, rows_new(run, x.count, layer->matrix.outputs));
+	return apply(run, layer, x, activation, NULL,
+				 rows_new(run, x.count, matrix_width(&layer->matrix, layer->matrix.outputs)));
 }
 
 Rows

@@ -230,9 +230,11 @@ feed_forward(const Pass *pass, const FeedForward *block, Rows x)
 						 shape->gated ? ACTIVATION_NONE : shape->activation);
 
 	if (shape->gated)
+	{
 		pool_run(pass->run->threads, hidden.count, gate_row, &(Gating){shape->activation, hidden});
-	return leave_block(pass, &block->norm, &block->output, rows_columns(hidden, 0, shape->hidden),
-					   x, mark);
+		hidden = rows_columns(hidden, 0, shape->hidden);
+	}
+	return leave_block(pass, &block->norm, &block->output, hidden, x, mark);
 }
 
 static Rows

@@ -1,6 +1,7 @@
 /*
- * Gives each thread its own sequences to take through all the layers. The threads then neither
- * wait for each other nor pass rows between their caches, which is slow across chiplets.
+ * Takes a few sequences at a time through all the layers, so that their rows stay in the cache.
+ * Each thread has its own parts, and neither waits for another nor passes it rows, which is slow
+ * across chiplets.
  */
 #include "nn/stack.h"
 
@@ -8,7 +9,10 @@
 
 #include "kernel/pool.h"
 
-/* Parts are used if none has more than this share of an even part's rows. */
+/* Enough rows to hide the reading of the weights. */
+#define PART_ROWS 144
+
+/* Parts are used if no thread has more than this share of an even share of the rows. */
 #define UNEVENNESS 1.12
 
 typedef struct Part
@@ -22,7 +26,8 @@ typedef struct Parts
 {
 	const Run *run;
 	const Stack *stack;
-	Part items[MAX_THREADS];
+	Part *items;
+	int count;
 	Rows out;
 } Parts;
 
@@ -30,9 +35,9 @@ typedef struct Parts
 static bool
 divide(Parts *parts, Rows x, const Batch *batch, int *kept)
 {
-	int count = parts->run->threads, sequence = 0, row = 0;
+	int count = parts->count, threads = parts->run->threads, sequence = 0, row = 0;
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0, thread_start = 0; i < count; i++)
 	{
 		Part *part = &parts->items[i];
 		int first_row = row, end = (int) ((int64_t) x.count * (i + 1) / count);
@@ -49,7 +54,9 @@ divide(Parts *parts, Rows x, const Batch *batch, int *kept)
 			*kept += kept_rows(next);
 		}
 		part->x = rows_range(x, first_row, row - first_row);
-		if (part->x.count == 0 || part->x.count > UNEVENNESS * x.count / count)
+		if (i % (count / threads) == 0)
+			thread_start = first_row;
+		if (row - thread_start > UNEVENNESS * x.count / threads)
 			return false;
 	}
 	return true;
@@ -61,6 +68,10 @@ run_part(void *argument, int index, Arena *scratch)
 	const Parts *parts = argument;
 	const Part *part = &parts->items[index];
 	Run run = {.arena = scratch, .threads = 1, .multiply = parts->run->multiply};
+
+	if (part->x.count == 0)
+		return;
+
 	Rows kept = stack_run_together(&run, parts->stack, part->x, &part->batch);
 
 	for (int row = 0; row < kept.count; row++)
@@ -71,17 +82,19 @@ run_part(void *argument, int index, Arena *scratch)
 Rows
 stack_run(Run *run, const Stack *stack, Rows x, const Batch *batch)
 {
-	Parts parts;
+	int count = ROUND_UP(LESSER(CEIL_DIV(x.count, PART_ROWS), batch->count), run->threads);
 	int kept = 0;
 
-	parts.run = run;
-	parts.stack = stack;
-
 	/* Each part would project all of a shared memory. */
-	if (run->threads == 1 || x.count < run->threads * ROWS_WORTH_A_THREAD || run->tape ||
-		run->probe || batch->memory.count > 0 || !divide(&parts, x, batch, &kept))
+	if (count <= 1 || x.count < run->threads * ROWS_WORTH_A_THREAD || run->tape || run->probe ||
+		batch->memory.count > 0)
+		return stack_run_together(run, stack, x, batch);
+
+	Parts parts = {run, stack, NEW(run->arena, Part, count), .count = count};
+
+	if (!divide(&parts, x, batch, &kept))
 		return stack_run_together(run, stack, x, batch);
 	parts.out = rows_new(run, kept, x.width);
-	pool_run(run->threads, run->threads, run_part, &parts);
+	pool_run(run->threads, count, run_part, &parts);
 	return parts.out;
 }

@@ -56,6 +56,35 @@ packed(MatrixFormat format, const float *weights, int outputs, int inputs)
 	return (Matrix){format, outputs, inputs, .data = data};
 }
 
+/* A sparse matrix gets the positive part of x, in the lists that an identity matrix gives. */
+static void
+multiply(const Matrix *matrix, Product product, int threads)
+{
+	if (matrix->format == MATRIX_SPARSE)
+	{
+		size_t inputs = matrix->inputs, padded = ROUND_UP(inputs, WIDEST_TILE);
+		float *ones = NEW_ZEROED(arena, float, padded *inputs);
+
+		for (size_t i = 0; i < inputs; i++)
+			ones[i * inputs + i] = 1;
+
+		Matrix identity = packed(MATRIX_INT16, ones, (int) padded, matrix->inputs);
+
+		identity.lists = true;
+
+		size_t stride = matrix_width(&identity, identity.outputs);
+		float *lists = NEW(arena, float, product.rows *stride);
+
+		matrix_multiply(&identity,
+						&(Product){product.x, product.x_stride, product.rows, NULL, ACTIVATION_RELU,
+								   NULL, lists, stride},
+						threads);
+		product.x = lists;
+		product.x_stride = stride;
+	}
+	matrix_multiply(matrix, &product, threads);
+}
+
 /* The worst error of one product, relative to the lengths of the two rows multiplied. */
 static double
 product_error(MatrixFormat format, int rows, int outputs, int inputs, Activation activation)
@@ -75,8 +104,8 @@ product_error(MatrixFormat format, int rows, int outputs, int inputs, Activation
 	double worst = 0;
 
 	for (int i = 0; format == MATRIX_SPARSE && i < rows * inputs; i++)
-		x[i] = x[i] > 1 || i < inputs ? x[i] : 0;
-	matrix_multiply(&matrix, &product, 2);
+		x[i] = x[i] > 1 || i < inputs ? fabsf(x[i]) : 0;
+	multiply(&matrix, product, 2);
 	for (size_t row = 0; row < (size_t) rows; row++)
 	{
 		for (size_t output = 0; output < (size_t) outputs; output++)
@@ -109,8 +138,10 @@ test_products(MatrixFormat format, const char *name, double bound)
 
 	for (int outputs = 0; outputs < COUNT_OF(sizes); outputs++)
 		for (int inputs = 0; inputs < COUNT_OF(sizes); inputs++, trial++)
-			worst = fmax(worst, product_error(format, trial % 11 + 1, sizes[outputs], sizes[inputs],
-											  (Activation) (trial % 7 % 5)));
+			worst =
+				fmax(worst, product_error(format, trial % 11 + 1, sizes[outputs], sizes[inputs],
+										  format == MATRIX_SPARSE ? ACTIVATION_NONE
+																  : (Activation) (trial % 7 % 5)));
 	check(worst < bound, "%s: %s products are within %.2g", kernels->name, name, worst);
 }
 
@@ -195,15 +226,15 @@ test_rows_are_independent(MatrixFormat format, const char *name)
 	float *x = random_floats((size_t) ROWS * INPUTS, 1);
 	static float together[ROWS][OUTPUTS];
 	float alone[OUTPUTS];
-	Product product = {x, INPUTS, ROWS, NULL, ACTIVATION_GELU, NULL, together[0], OUTPUTS};
+	Activation activation = format == MATRIX_SPARSE ? ACTIVATION_NONE : ACTIVATION_GELU;
 	int differences = 0;
 
 	x[5] = NAN;
-	matrix_multiply(&matrix, &product, 3);
+	multiply(&matrix, (Product){x, INPUTS, ROWS, NULL, activation, NULL, together[0], OUTPUTS}, 3);
 	for (size_t row = 1; row < ROWS; row++)
 	{
-		product = (Product){x + row * INPUTS, INPUTS, 1, NULL, ACTIVATION_GELU, NULL, alone, 0};
-		matrix_multiply(&matrix, &product, 1);
+		multiply(&matrix, (Product){x + row * INPUTS, INPUTS, 1, NULL, activation, NULL, alone, 0},
+				 1);
 		for (int i = 0; i < OUTPUTS; i++)
 			differences += alone[i] != together[row][i];
 	}
@@ -237,14 +268,14 @@ test_crowded_rows(void)
 	Matrix dense = packed(MATRIX_INT16, doubled[0], SIZE, SIZE);
 	Matrix sparse = packed(MATRIX_SPARSE, identity[0], SIZE, SIZE);
 
+	dense.reads_lists = true;
 	sparse.dense = &dense;
-	matrix_multiply(
-		&sparse,
-		&(Product){x[0], SIZE, SIZE, .residual = out[0], .out = out[0], .out_stride = SIZE}, 2);
+	multiply(&sparse,
+			 (Product){x[0], SIZE, SIZE, .residual = out[0], .out = out[0], .out_stride = SIZE}, 2);
 	for (int row = 0; row < SIZE; row++)
 		for (int i = 0; i < SIZE; i++)
 			worst =
-				worse(worst, out[row][i], 10 + x[row][i] * (row * 77 % SIZE > SIZE / 4 ? 2 : 1.0));
+				worse(worst, out[row][i], 10 + x[row][i] * (row * 77 % SIZE > SIZE / 3 ? 2 : 1.0));
 	check(worst < 0.01, "%s: rows with few zeros take the dense matrix", kernels->name);
 }
 
@@ -522,7 +553,7 @@ test_kernels(const Kernels *chosen)
 	test_products(MATRIX_INT8, "8-bit", 2 * 0.5 / 22);
 	test_products(MATRIX_INT8_FINE, "fine 8-bit", 2 * 0.5 / 22);
 	test_products(MATRIX_INT8_QUICK, "unrotated 8-bit", 2 * 0.5 / 22);
-	test_products(MATRIX_SPARSE, "sparse", 0x1p-8);
+	test_products(MATRIX_SPARSE, "sparse", 1.0 / 127);
 	test_products(MATRIX_INT16, "16-bit", 1e-4);
 	test_no_overflow(MATRIX_INT8, "8-bit");
 	test_no_overflow(MATRIX_INT16, "16-bit");
