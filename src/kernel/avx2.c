@@ -9,7 +9,10 @@
 #define REGISTERS 16
 #define TILE_PANELS 1
 #define INT8_OFFSET 128
-#define load_masked(from, mask) _mm256_maskload_ps(from, (__m256i) (mask))
+#define first_lanes(count) (lane_numbers() < (count))
+#define load_first(from, count, filler)                                                            \
+	((Floats) ((Ints) _mm256_maskload_ps(from, (__m256i) first_lanes(count)) |                     \
+			   ((Ints) splat(filler) & ~first_lanes(count))))
 #define positive_bits(x) _mm256_movemask_ps(_mm256_cmp_ps(x, splat(0), _CMP_NLE_UQ))
 #define compress(x, bits) _mm256_permutevar8x32_ps(x, (__m256i) lanes_with(bits))
 

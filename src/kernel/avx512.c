@@ -6,9 +6,10 @@
 #else
 #include <immintrin.h>
 #define KERNELS avx512_kernels
-#define mask_of(lanes) _mm512_test_epi32_mask((__m512i) (lanes), (__m512i) (lanes))
-#define load_masked(from, mask) _mm512_maskz_loadu_ps(mask_of(mask), from)
-#define store_masked(to, mask, x) _mm512_mask_storeu_ps(to, mask_of(mask), x)
+#define first_lanes(count) ((1 << GREATER(count, 0)) - 1)
+#define load_first(from, count, filler)                                                            \
+	_mm512_mask_loadu_ps(splat(filler), first_lanes(count), from)
+#define store_first(to, count, x) _mm512_mask_storeu_ps(to, first_lanes(count), x)
 
 /* Intel's cores have the instruction too, but only AMD's are known to gain by it. */
 #define has_bfloat16() (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))

@@ -61,7 +61,7 @@ typedef struct Rounding
 {
 	const float *x; /* [rows, count] */
 	size_t stride;
-	int rows;
+	int rows; /* at most TILE_ROWS */
 	int count;
 	Blocking blocking;
 	Side side;
@@ -207,8 +207,8 @@ typedef struct Kernels
 	void (*normalize)(const float *x, int count, bool centred, float epsilon, const float *gain,
 					  const float *bias, float *out);
 
-	/* x = softmax(scale * x), for a positive scale. */
-	void (*softmax)(float *x, int count, float scale);
+	/* Each row of x = softmax(scale * x), for a positive scale. */
+	void (*softmax)(float *x, int rows, size_t stride, int count, float scale);
 
 	float (*dot)(const float *a, const float *b, int count);
 	/* out[i] = a . others[i] */

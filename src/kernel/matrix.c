@@ -26,7 +26,7 @@ matrix_blocking(MatrixFormat format, int inputs)
 	int wide_groups = ROUND_UP(CEIL_DIV(inputs, 2), GROUP_STEP);
 
 	if (format == MATRIX_INT8_QUICK)
-		return (Blocking){ROUND_UP(CEIL_DIV(inputs, 4), kernels->lanes), STRIP_DEPTH / 4};
+		return (Blocking){ROUND_UP(CEIL_DIV(inputs, 4), GROUP_STEP), STRIP_DEPTH / 4};
 	if (is_8_bit(format))
 		return (Blocking){ROUND_UP(inputs, ROTATION) / 4,
 						  kernels->int8_block_groups / (format == MATRIX_INT8_FINE ? 2 : 1)};

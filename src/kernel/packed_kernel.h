@@ -24,6 +24,7 @@ typedef struct TileKind
 {
 	MatrixFormat format;
 	int rows;
+	int vectors;
 	size_t word_step; /* in x */
 } TileKind;
 
@@ -48,12 +49,12 @@ add_group(const Tile *tile, TileKind kind, const int32_t *const x[2], size_t gro
 {
 	Ints w[TILE_VECTORS];
 
-	UNROLLED for (int v = 0; v < TILE_VECTORS; v++) w[v] = (Ints) weights_at(tile, group, v);
+	UNROLLED for (int v = 0; v < kind.vectors; v++) w[v] = (Ints) weights_at(tile, group, v);
 	UNROLLED for (int row = 0; row < kind.rows; row++)
 	{
 		Ints inputs = x[row / 3][row % 3 * tile->row_step + group * kind.word_step] + (Ints){0};
 
-		UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+		UNROLLED for (int v = 0; v < kind.vectors; v++)
 		{
 			sums[row][v] = kind.format == MATRIX_INT8 ? dot_int8(sums[row][v], inputs, w[v])
 													  : dot_int16(sums[row][v], inputs, w[v]);
@@ -105,7 +106,7 @@ add_block(Tile *tile, TileKind kind, size_t groups, Base base,
 
 	UNROLLED for (int row = 0; row < kind.rows; row++)
 	{
-		UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+		UNROLLED for (int v = 0; v < kind.vectors; v++)
 		{
 			sums[row][v] = tile->x[row * tile->row_step + kind.word_step] + (Ints){0};
 		}
@@ -125,7 +126,7 @@ add_block(Tile *tile, TileKind kind, size_t groups, Base base,
 			PIN(x[i]);
 		}
 	} while (x[0] < end);
-	UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+	UNROLLED for (int v = 0; v < kind.vectors; v++)
 	{
 		Floats units = weights_at(tile, -(ptrdiff_t) (groups + HEAD_WORDS(SIDE_RIGHT)), v);
 
@@ -164,7 +165,7 @@ append_positive(Floats values, Floats entries, float *list)
 }
 
 INLINE void
-list_tile(const Product *product, const Tile *tile, int rows,
+list_tile(const Product *product, const Tile *tile, TileKind kind,
 		  Floats totals[MOST_ROWS][TILE_VECTORS])
 {
 	int place = tile->first_output % LIST_OUTPUTS;
@@ -172,11 +173,11 @@ list_tile(const Product *product, const Tile *tile, int rows,
 	float *list = product->out + tile->first_row * stride +
 				  (size_t) tile->first_output / LIST_OUTPUTS * LIST_WORDS;
 
-	UNROLLED for (int i = 0; i < rows; i++, list += stride)
+	UNROLLED for (int i = 0; i < kind.rows; i++, list += stride)
 	{
 		size_t count = place > 0 ? list_count(list) : 0;
 
-		UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+		UNROLLED for (int v = 0; v < kind.vectors; v++)
 		{
 			Ints entries =
 				((Ints) totals[i][v] & -LIST_OUTPUTS) | (lane_numbers() + place + v * LANES);
@@ -189,15 +190,15 @@ list_tile(const Product *product, const Tile *tile, int rows,
 
 /* Row by row, because rows that are a power of two apart push each other out of the cache. */
 INLINE void
-store_tile(const Product *original, const Tile *tile, int rows,
+store_tile(const Product *original, const Tile *tile, TileKind kind,
 		   Floats totals[MOST_ROWS][TILE_VECTORS])
 {
 	const Product product = *original;
 	size_t at = tile->first_row * product.out_stride + tile->first_output;
 
-	UNROLLED for (int i = 0; i < rows; i++, at += product.out_stride)
+	UNROLLED for (int i = 0; i < kind.rows; i++, at += product.out_stride)
 	{
-		UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++)
+		UNROLLED for (size_t v = 0; v < (size_t) kind.vectors; v++)
 		{
 			Floats y = product.activation ? larger(splat(0), totals[i][v]) : totals[i][v];
 
@@ -249,7 +250,7 @@ multiply_tile(const PackedProduct *packed, Tile *original, TileKind kind, const 
 	Tile tile = *original;
 	Base base = {bias, 0};
 	Floats totals[MOST_ROWS][TILE_VECTORS], spilled[MOST_ROWS][TILE_VECTORS];
-	bool direct = tile.first_output + TILE_PANELS * PANEL <= packed->outputs &&
+	bool direct = tile.first_output + kind.vectors * LANES <= packed->outputs &&
 				  packed->product.activation <= ACTIVATION_RELU;
 
 	if (!packed->lists)
@@ -262,14 +263,14 @@ multiply_tile(const PackedProduct *packed, Tile *original, TileKind kind, const 
 		if (left <= 0 && direct)
 		{
 			if (packed->lists)
-				list_tile(&packed->product, original, kind.rows, totals);
+				list_tile(&packed->product, original, kind, totals);
 			else
-				store_tile(&packed->product, original, kind.rows, totals);
+				store_tile(&packed->product, original, kind, totals);
 			return;
 		}
 		UNROLLED for (int i = 0; i < kind.rows; i++)
 		{
-			UNROLLED for (int v = 0; v < TILE_VECTORS; v++) spilled[i][v] = totals[i][v];
+			UNROLLED for (int v = 0; v < kind.vectors; v++) spilled[i][v] = totals[i][v];
 		}
 
 		/* They stay in memory, which leaves the registers to the next block's sums. */
@@ -278,21 +279,30 @@ multiply_tile(const PackedProduct *packed, Tile *original, TileKind kind, const 
 	store_any_tile(packed, original, kind.rows, spilled);
 }
 
-/* Not inlined, so that the loop has every register to itself. */
-__attribute__((noinline)) static void
-multiply_any_tile(const PackedProduct *packed, Tile *tile, int rows, const Floats *bias)
+INLINE void
+multiply_tile_of(const PackedProduct *packed, Tile *tile, int rows, int vectors, const Floats *bias)
 {
 	UNROLLED for (int known = MOST_ROWS; known > 0; known--)
 	{
 		if (rows != known)
 			continue;
 		if (packed->interleaved && known <= TILE_ROWS)
-			multiply_tile(packed, tile, (TileKind){MATRIX_INT8, known, TILE_ROWS}, bias);
+			multiply_tile(packed, tile, (TileKind){MATRIX_INT8, known, vectors, TILE_ROWS}, bias);
 		else if (is_8_bit(packed->format))
-			multiply_tile(packed, tile, (TileKind){MATRIX_INT8, known, 1}, bias);
+			multiply_tile(packed, tile, (TileKind){MATRIX_INT8, known, vectors, 1}, bias);
 		else
-			multiply_tile(packed, tile, (TileKind){MATRIX_INT16, known, 1}, bias);
+			multiply_tile(packed, tile, (TileKind){MATRIX_INT16, known, vectors, 1}, bias);
 	}
+}
+
+/* Not inlined, so that the loop has every register to itself. */
+__attribute__((noinline)) static void
+multiply_any_tile(const PackedProduct *packed, Tile *tile, int rows, const Floats *bias)
+{
+	if (TILE_PANELS > 1 && packed->outputs - tile->first_output <= TILE_PANELS / 2 * PANEL)
+		multiply_tile_of(packed, tile, rows, TILE_VECTORS / 2, bias);
+	else
+		multiply_tile_of(packed, tile, rows, TILE_VECTORS, bias);
 }
 
 INLINE int

@@ -91,15 +91,17 @@ extend(Extent *extent, const Floats x[4])
 	extent->longest_pair = larger(extent->longest_pair, larger(first, second));
 }
 
-/* The square of the smallest unit that keeps within both limits. NaN survives the product with 0.
- */
+/* The smallest unit that keeps within both limits. NaN survives the product with 0. */
 INLINE Floats
-squared_unit(const Extent *extent)
+units_for(const Extent *extent)
 {
 	Floats by_half = larger(extent->halves[0], extent->halves[1]) * (1 / (INT8_HALF * INT8_HALF));
 	Floats by_pair = extent->longest_pair * (1 / (INT8_PAIR * INT8_PAIR));
+	Floats units = larger(by_half, by_pair) + 0 * (extent->halves[0] + extent->halves[1]) + 1e-35f;
 
-	return larger(by_half, by_pair) + 0 * (extent->halves[0] + extent->halves[1]) + 1e-35f;
+	for (int i = 0; i < LANES; i++)
+		units[i] = sqrtf(units[i]);
+	return units;
 }
 
 /* Bytes are gathered with 128 added, so that none borrows from the next. */
@@ -123,6 +125,13 @@ less_offset(Sums start, Ints groups)
 	return start - (Sums) dot_int8(zero, groups, offsets);
 }
 
+/* How many groups the next inputs make, when `count` are left: a vector, or fewer at the end. */
+INLINE int
+groups_from(int count)
+{
+	return LESSER(ROUND_UP(CEIL_DIV(count, 4), GROUP_STEP), LANES);
+}
+
 INLINE void
 load_inputs(const float *x, int count, Floats inputs[4])
 {
@@ -131,58 +140,105 @@ load_inputs(const float *x, int count, Floats inputs[4])
 		UNROLLED for (size_t i = 0; i < 4; i++) inputs[i] = load(x + i * LANES);
 		return;
 	}
+
+	int groups = groups_from(count);
+
 	UNROLLED for (int i = 0; i < 4; i++)
 	{
-		inputs[i] = load_some(x + LESSER(i * LANES, count), count - i * LANES, 0);
+		inputs[i] = load_some(x + LESSER(i * groups, count), LESSER(count - i * groups, groups), 0);
 	}
 }
 
-/* The same block of a later row is fetched meanwhile. */
-INLINE float
-unit_of_block(const float *x, int count, const float *later)
+/* One block of each of TILE_ROWS rows, of which the last is repeated if there are fewer. */
+typedef struct Blocks
 {
-	Extent extent = {0};
-	Floats inputs[4];
+	const float *x[TILE_ROWS];
+	int32_t *out[TILE_ROWS];
+	int count;
+	Side side;
+} Blocks;
 
-	for (int done = 0; done < count; done += 4 * LANES)
+INLINE void
+extend_each(const Blocks *blocks, int done, int left, Extent extents[TILE_ROWS])
+{
+	UNROLLED for (int row = 0; row < TILE_ROWS; row++)
 	{
-		for (int line = 0; line < 4 * LANES; line += CACHE_LINE / sizeof(float))
-			__builtin_prefetch(later + done + line, 0, 2);
-		load_inputs(x + done, count - done, inputs);
-		extend(&extent, inputs);
+		Floats inputs[4];
+
+		load_inputs(blocks->x[row] + done, left, inputs);
+		extend(&extents[row], inputs);
 	}
-	if (isinf(INT8_HALF))
-		extent.halves[0] = extent.halves[1] = lane_sums(extent.halves[0] + extent.halves[1]);
-	else
-		UNROLLED for (int i = 0; i < 2; i++) extent.halves[i] = lane_sums(extent.halves[i]);
-	return sqrtf(largest_lane(squared_unit(&extent)));
+}
+
+/* A lane for each block. What is `ahead` of them is fetched meanwhile. */
+INLINE Floats
+units_of_blocks(const Blocks *blocks, size_t ahead)
+{
+	Floats halves[2][TILE_ROWS], pairs[TILE_ROWS];
+	Extent extents[TILE_ROWS] = {0};
+	int done = 0;
+
+	for (; done + 4 * LANES <= blocks->count; done += 4 * LANES)
+	{
+		extend_each(blocks, done, 4 * LANES, extents);
+		UNROLLED for (int row = 0; row < TILE_ROWS; row++)
+		{
+			fetch_bytes((const char *) (blocks->x[row] + ahead + done), sizeof(Floats[4]));
+		}
+	}
+	if (done < blocks->count)
+		extend_each(blocks, done, LESSER(blocks->count - done, 4 * LANES - 1), extents);
+	UNROLLED for (int row = 0; row < TILE_ROWS; row++)
+	{
+		const Floats *own = extents[row].halves;
+
+		halves[0][row] = isinf(INT8_HALF) ? own[0] + own[1] : own[0];
+		halves[1][row] = isinf(INT8_HALF) ? splat(0) : own[1];
+		pairs[row] = extents[row].longest_pair;
+	}
+	return units_for(&(Extent){{reduce_four(SUM, halves[0]), reduce_four(SUM, halves[1])},
+							   reduce_four(LARGEST, pairs)});
+}
+
+/* `starts` are the values at which sums start, spread over the lanes. */
+INLINE void
+round_each(const Blocks *blocks, int done, int left, Floats scales, Floats starts[TILE_ROWS])
+{
+	UNROLLED for (int row = 0; row < TILE_ROWS; row++)
+	{
+		Floats inputs[4];
+
+		load_inputs(blocks->x[row] + done, left, inputs);
+
+		Ints rounded = round_groups(inputs, splat(scales[row]), blocks->side);
+
+		store_some((float *) blocks->out[row] + HEAD_WORDS(blocks->side) + done / 4,
+				   groups_from(left), (Floats) rounded);
+		starts[row] = (Floats) less_offset((Sums) starts[row], rounded);
+	}
 }
 
 INLINE void
-round_block(const float *x, int count, Side side, int32_t *out)
+round_blocks(const Blocks *blocks, Floats units)
 {
-	Sums start = {0};
-	Floats inputs[4];
-	Floats scale = splat(1 / unit_at(out));
+	Floats starts[TILE_ROWS] = {0};
+	int done = 0;
 
-	for (int done = 0; done < count; done += 4 * LANES)
+	for (; done + 4 * LANES <= blocks->count; done += 4 * LANES)
+		round_each(blocks, done, 4 * LANES, 1 / units, starts);
+	if (done < blocks->count)
+		round_each(blocks, done, LESSER(blocks->count - done, 4 * LANES - 1), 1 / units, starts);
+
+	Ints start = (Ints) reduce_four(SUM_OF_SUMS, starts);
+
+	UNROLLED for (int row = 0; row < TILE_ROWS; row++)
 	{
-		load_inputs(x + done, count - done, inputs);
-
-		Ints rounded = round_groups(inputs, scale, side);
-
-		memcpy(out + HEAD_WORDS(side) + done / 4, &rounded, sizeof rounded);
-		start = less_offset(start, rounded);
+		blocks->out[row][0] = ((Ints) units)[row];
+		if (blocks->side == SIDE_LEFT)
+			blocks->out[row][1] = start[row];
 	}
-	UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2)
-	{
-		start += (Sums) swap_lanes((Floats) start, distance);
-	}
-	if (side == SIDE_LEFT)
-		out[1] = ((Ints) start)[0];
 }
 
-/* The units of all rows come first, so that no block waits for its own. */
 static void
 round_int8(const Rounding *original)
 {
@@ -190,24 +246,17 @@ round_int8(const Rounding *original)
 	int step = 4 * LESSER(job.blocking.block_groups, job.blocking.groups);
 	size_t words = rounded_words(job.blocking, job.side);
 
-	UNROLLED for (int pass = 0; pass < 2; pass++)
+	for (int done = 0, word = 0; done < job.count;
+		 done += step, word += step / 4 + HEAD_WORDS(job.side))
 	{
-		for (int row = 0; row < job.rows; row++)
-		{
-			const float *x = job.x + row * job.stride;
-			int32_t *block = job.out + row * words;
+		Blocks blocks = {.count = LESSER(step, job.count - done), .side = job.side};
 
-			for (int done = 0; done < job.count;
-				 done += step, block += step / 4 + HEAD_WORDS(job.side))
-			{
-				if (pass == 0)
-					*block =
-						(int32_t) bits_of(unit_of_block(x + done, LESSER(step, job.count - done),
-														x + done + job.rows * job.stride));
-				else
-					round_block(x + done, LESSER(step, job.count - done), job.side, block);
-			}
+		UNROLLED for (int row = 0; row < TILE_ROWS; row++)
+		{
+			blocks.x[row] = job.x + LESSER(row, job.rows - 1) * job.stride + done;
+			blocks.out[row] = job.out + LESSER(row, job.rows - 1) * words + word;
 		}
+		round_blocks(&blocks, units_of_blocks(&blocks, job.rows * job.stride));
 	}
 }
 
@@ -243,8 +292,9 @@ INLINE void
 find_group(const Strip *strip, int group, const float *rows[4])
 {
 	static const float zeros[STRIP_COLUMNS];
+	int first = group / LANES * 4 * LANES, apart = groups_from(strip->depth - first);
 
-	for (int i = 0, row = group / LANES * 4 * LANES + group % LANES; i < 4; i++, row += LANES)
+	for (int i = 0, row = first + group % LANES; i < 4; i++, row += apart)
 		rows[i] = row < strip->depth ? strip->m + row * strip->stride : zeros;
 }
 
@@ -279,7 +329,7 @@ INLINE void
 round_strip_of(const Strip *strip, Side side)
 {
 	int vectors = ROUND_UP(strip->columns, PANEL) / LANES;
-	int groups = ROUND_UP(CEIL_DIV(strip->depth, 4), LANES);
+	int groups = ROUND_UP(CEIL_DIV(strip->depth, 4), GROUP_STEP);
 	Extent extents[STRIP_COLUMNS / LANES];
 	Floats scales[STRIP_COLUMNS / LANES], inputs[4];
 	Sums starts[STRIP_COLUMNS / LANES];
@@ -301,10 +351,8 @@ round_strip_of(const Strip *strip, Side side)
 	}
 	for (int v = 0; v < vectors; v++)
 	{
-		Floats units = squared_unit(&extents[v]);
+		Floats units = units_for(&extents[v]);
 
-		for (int i = 0; i < LANES; i++)
-			units[i] = sqrtf(units[i]);
 		store_words(strip, side, 0, (size_t) v * LANES, (Ints) units);
 		scales[v] = 1 / units;
 		starts[v] = (Sums){0};

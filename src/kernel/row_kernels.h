@@ -61,10 +61,12 @@ dots(const float *a, const float *const *others, int other_count, int count, flo
 				sums[k][0] += load_some(a + i, count - i, 0) * load_some(b[k] + i, count - i, 0);
 			}
 		}
-		UNROLLED for (int k = 0; k < 4; k++)
-		{
-			out[LESSER(first + k, other_count - 1)] = sum_of_lanes(sums[k][0] + sums[k][1]);
-		}
+
+		Floats totals[4];
+
+		UNROLLED for (int k = 0; k < 4; k++) totals[k] = sums[k][0] + sums[k][1];
+		totals[0] = reduce_four(SUM, totals);
+		UNROLLED for (int k = 0; k < 4; k++) out[LESSER(first + k, other_count - 1)] = totals[0][k];
 	}
 }
 
@@ -112,24 +114,54 @@ sum_exponentials(const float *x, int count, float shift)
 	return sum_of_lanes(total);
 }
 
-static void
-softmax(float *x, int count, float scale)
+/* A row's last vector stays in a register, because loading what a masked store wrote is slow. */
+INLINE void
+softmax_few(float *x, int rows, size_t stride, int count, float scale)
 {
-	float most = maximum(x, count);
-	Floats total = {0};
+	int whole = (count - 1) / LANES * LANES;
+	Floats last[4] = {0}, most[4] = {0}, totals[4] = {0};
 
-	for (int i = 0; i < count; i += LANES)
+	UNROLLED for (int row = 0; row < rows; row++)
 	{
-		Floats weight = exponential((load_some(x + i, count - i, -INFINITY) - most) * scale);
-
-		total += weight;
-		store_some(x + i, count - i, weight);
+		most[row] = last[row] = load_some(x + row * stride + whole, count - whole, -INFINITY);
+		for (int i = 0; i < whole; i += LANES)
+			most[row] = larger(load(x + row * stride + i), most[row]);
 	}
 
-	float share = 1 / sum_of_lanes(total);
+	Floats shifts = reduce_four(LARGEST, most);
 
-	for (int i = 0; i < count; i++)
-		x[i] *= share;
+	UNROLLED for (int row = 0; row < rows; row++)
+	{
+		totals[row] = last[row] = exponential((last[row] - shifts[row]) * scale);
+		for (int i = 0; i < whole; i += LANES)
+		{
+			Floats weight = exponential((load(x + row * stride + i) - shifts[row]) * scale);
+
+			totals[row] += weight;
+			store(x + row * stride + i, weight);
+		}
+	}
+
+	Floats shares = 1 / reduce_four(SUM, totals);
+
+	UNROLLED for (int row = 0; row < rows; row++)
+	{
+		for (int i = 0; i < whole; i += LANES)
+			store(x + row * stride + i, load(x + row * stride + i) * shares[row]);
+		store_some(x + row * stride + whole, count - whole, last[row] * shares[row]);
+	}
+}
+
+/* Up to four rows at a time, because each step of a short row waits for the one before. */
+static void
+softmax(float *x, int rows, size_t stride, int count, float scale)
+{
+	for (; rows > 0; rows -= 4, x += 4 * stride)
+		UNROLLED for (int known = 1; known <= 4; known++)
+		{
+			if (LESSER(rows, 4) == known)
+				softmax_few(x, known, stride, count, scale);
+		}
 }
 
 INLINE uint32_t

@@ -3,7 +3,7 @@
  * TILE_PANELS, includes this, defines the five functions declared here, and then includes
  * kernel_table.h. If it has the instructions, it first defines these too:
  *
- *   load_masked(from, mask), store_masked(to, mask, x)   touch only the mask's lanes
+ *   load_first(from, count, filler), store_first(to, count, x)   touch only the first lanes
  *   dot_bfloat16(sum, a, b) and has_bfloat16()           sum + a . b, for lanes made by pair_of
  *   compress(x, bits) and positive_bits(x)               move the lanes with a bit to the front
  */
@@ -104,10 +104,8 @@ load_some(const float *from, int count, float filler)
 {
 	if (__builtin_expect(count >= LANES, true))
 		return load(from);
-#ifdef load_masked
-	Ints wanted = lane_numbers() < count;
-
-	return (Floats) ((Ints) load_masked(from, wanted) | ((Ints) splat(filler) & ~wanted));
+#ifdef load_first
+	return load_first(from, count, filler);
 #else
 	float lanes[LANES];
 
@@ -125,8 +123,8 @@ store_some(float *to, int count, Floats vector)
 		store(to, vector);
 		return;
 	}
-#ifdef store_masked
-	store_masked(to, lane_numbers() < count, vector);
+#ifdef store_first
+	store_first(to, count, vector);
 #else
 	float lanes[LANES];
 
@@ -178,6 +176,43 @@ largest_lane(Floats vector)
 		vector = larger(vector, swap_lanes(vector, distance));
 	}
 	return vector[0];
+}
+
+typedef enum Reduction
+{
+	SUM,
+	LARGEST,
+	SUM_OF_SUMS, /* the lanes are Sums */
+} Reduction;
+
+INLINE Floats
+combine(Reduction how, Floats a, Floats b)
+{
+	return how == SUM ? a + b : how == LARGEST ? larger(a, b) : (Floats) ((Sums) a + (Sums) b);
+}
+
+/* Half of a's lanes combined with the other half, and the same for b in the lanes between. */
+INLINE Floats
+merge(Reduction how, Floats a, Floats b, int distance)
+{
+	Ints traded = ((Ints) a ^ (Ints) b) & ((lane_numbers() & distance) != 0);
+
+	return combine(how, (Floats) ((Ints) a ^ traded),
+				   swap_lanes((Floats) ((Ints) b ^ traded), distance));
+}
+
+/* Reduces four vectors in little more than the time of one. Lane i has the result for vector i. */
+INLINE Floats
+reduce_four(Reduction how, const Floats vectors[4])
+{
+	Floats all =
+		merge(how, merge(how, vectors[0], vectors[1], 1), merge(how, vectors[2], vectors[3], 1), 2);
+
+	UNROLLED for (int distance = 4; distance < LANES; distance *= 2)
+	{
+		all = combine(how, all, swap_lanes(all, distance));
+	}
+	return all;
 }
 
 INLINE Floats

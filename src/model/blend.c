@@ -25,6 +25,9 @@ static const float level_weights[BLEND_LEVELS] = {2, 2, 1.5f, 1, 1,	   1, 1, 2,
 static const float usual_gaps[GAPS] = {0.8f,  0.55f, 0.55f, 0.6f, 0.38f, 0.31f, 0.28f,
 									   0.28f, 0.31f, 0.38f, 0.6f, 0.55f, 0.55f, 0.8f};
 
+/* The sums of a few steps overlap, where those of one step would wait for each other. */
+#define FEW_STEPS 8
+
 /* The step's distribution, as departures. */
 typedef struct Spread
 {
@@ -35,18 +38,15 @@ typedef struct Spread
 } Spread;
 
 static void
-mix_guides(const StepBrief *step, const BlendControls *controls, Spread *spread)
+set_logits(const StepBrief *step, const BlendControls *controls, float *restrict logits)
 {
-	float *weights = spread->weights;
-
 	for (int guide = 0; guide < GUIDES; guide++)
-		weights[guide] = controls->logits[guide];
-	for (int i = 0; i < PENALTIES; i++)
-		for (int guide = 0; guide < GUIDES; guide++)
-			weights[guide] -=
+	{
+		logits[guide] = controls->logits[guide];
+		for (int i = 0; i < PENALTIES; i++)
+			logits[guide] -=
 				(penalty_rates[i] + controls->penalty_rates[i]) * step->penalties[i][guide];
-	kernels->softmax(weights, GUIDES, 1);
-	spread->mixed = sum_of_products(weights, step->departures, GUIDES);
+	}
 }
 
 static float
@@ -56,11 +56,10 @@ log_gap(const BlendControls *controls, int gap)
 }
 
 static void
-spread_for(const StepBrief *step, const BlendControls *controls, Spread *spread)
+set_quantiles(const StepBrief *step, const BlendControls *controls, Spread *spread)
 {
 	float *quantiles = spread->quantiles, nudge = controls->shift;
 
-	mix_guides(step, controls, spread);
 	for (int i = 0; i < TRENDS; i++)
 		nudge += controls->trend_gains[i] * step->trends[i];
 	for (int gap = 0; gap < GAPS; gap++)
@@ -72,19 +71,38 @@ spread_for(const StepBrief *step, const BlendControls *controls, Spread *spread)
 		quantiles[level] = quantiles[level + 1] - spread->gaps[level];
 }
 
-WIDELY void
-blend_quantiles(const Standard *standard, const StepBrief *step, const BlendControls *controls,
-				double *quantiles)
+static void
+spread_few(const StepBrief *steps, const BlendControls *controls, int count,
+		   Spread spreads[FEW_STEPS])
 {
-	Spread spread;
+	count = LESSER(count, FEW_STEPS);
+	for (int i = 0; i < count; i++)
+		set_logits(&steps[i], &controls[i], spreads[i].weights);
+	kernels->softmax((float *) spreads, count, sizeof(Spread) / sizeof(float), GUIDES, 1);
+	for (int i = 0; i < count; i++)
+		spreads[i].mixed = sum_of_products(spreads[i].weights, steps[i].departures, GUIDES);
+	for (int i = 0; i < count; i++)
+		set_quantiles(&steps[i], &controls[i], &spreads[i]);
+}
 
-	spread_for(step, controls, &spread);
-	for (int level = 0; level < BLEND_LEVELS; level++)
+WIDELY void
+blend_quantiles(const Standard *standard, const StepBrief *steps, const BlendControls *controls,
+				int count, double *quantiles)
+{
+	Spread spreads[FEW_STEPS];
+
+	for (int s = 0; s < count; s++, quantiles += BLEND_LEVELS)
 	{
-		double value = step->blend + (double) step->scale * spread.quantiles[level];
+		if (s % FEW_STEPS == 0)
+			spread_few(steps + s, controls + s, count - s, spreads);
+		for (int level = 0; level < BLEND_LEVELS; level++)
+		{
+			double value =
+				steps[s].blend + (double) steps[s].scale * spreads[s % FEW_STEPS].quantiles[level];
 
-		quantiles[standard->spread > 0 ? level : BLEND_LEVELS - 1 - level] =
-			standard_restore(standard, value);
+			quantiles[standard->spread > 0 ? level : BLEND_LEVELS - 1 - level] =
+				standard_restore(standard, value);
+		}
 	}
 }
 
@@ -102,7 +120,7 @@ bend(float departure, float floor, float ceiling, float *slope)
 	return within + past * share;
 }
 
-/* From the gradient on the quantiles to that on the controls. */
+/* From the gradient on the quantiles to that on the controls, apart from the penalties' rates. */
 static void
 differentiate(const StepBrief *step, const BlendControls *controls, const Spread *spread,
 			  const float *slopes, BlendControls *gradient)
@@ -127,35 +145,57 @@ differentiate(const StepBrief *step, const BlendControls *controls, const Spread
 	for (int guide = 0; guide < GUIDES; guide++)
 		gradient->logits[guide] =
 			all * spread->weights[guide] * (step->departures[guide] - spread->mixed);
-	for (int i = 0; i < PENALTIES; i++)
-		gradient->penalty_rates[i] = -sum_of_products(gradient->logits, step->penalties[i], GUIDES);
 }
 
-WIDELY float
-blend_loss(const Standard *standard, const StepBrief *step, const BlendControls *controls,
-		   double actual, BlendControls *gradient)
+/* Sets its slope at each quantile. */
+static float
+pinball_loss(const Standard *standard, const StepBrief *step, const Spread *spread, double actual,
+			 float *restrict slopes)
 {
 	float value =
 		clamp_float((float) ((actual - standard->centre) / standard->spread), -1e9f, 1e9f);
 	float floor = (standard->floor - step->blend) / step->scale;
 	float ceiling = (standard->ceiling - step->blend) / step->scale;
-	float target = (value - step->blend) / step->scale, loss = 0, slopes[BLEND_LEVELS];
+	float target = (value - step->blend) / step->scale, loss = 0;
 	float unit = 2 * step->scale / (step->scale + NEGLIGIBLE_SCALE) / BLEND_LEVELS;
-	Spread spread;
 
 	target -= value <= standard->floor + 1e-5f ? OVERSHOOT : 0;
 	target += value >= standard->ceiling - 1e-5f ? OVERSHOOT : 0;
-	spread_for(step, controls, &spread);
 	for (int level = 0; level < BLEND_LEVELS; level++)
 	{
-		float miss = target - bend(spread.quantiles[level], floor, ceiling, &slopes[level]);
+		float miss = target - bend(spread->quantiles[level], floor, ceiling, &slopes[level]);
 		float cost =
 			unit * level_weights[level] * ((float) blend_levels[level] - (float) (miss < 0));
 
 		loss += cost * miss;
 		slopes[level] *= -cost;
 	}
-	if (gradient)
-		differentiate(step, controls, &spread, slopes, gradient);
 	return loss;
+}
+
+WIDELY double
+blend_loss(const Standard *standard, const StepBrief *steps, const BlendControls *controls,
+		   int count, const double *actuals, BlendControls *gradients)
+{
+	Spread spreads[FEW_STEPS];
+	float slopes[BLEND_LEVELS];
+	double total = 0;
+
+	for (int s = 0; s < count; s++)
+	{
+		if (s % FEW_STEPS == 0)
+			spread_few(steps + s, controls + s, count - s, spreads);
+		total += pinball_loss(standard, &steps[s], &spreads[s % FEW_STEPS], actuals[steps[s].step],
+							  slopes);
+		if (gradients)
+			differentiate(&steps[s], &controls[s], &spreads[s % FEW_STEPS], slopes, &gradients[s]);
+	}
+	for (int s = 0; gradients && s < count; s++)
+	{
+		kernels->dots(gradients[s].logits, steps[s].penalties, PENALTIES, GUIDES,
+					  gradients[s].penalty_rates);
+		for (int i = 0; i < PENALTIES; i++)
+			gradients[s].penalty_rates[i] *= -1;
+	}
+	return total;
 }

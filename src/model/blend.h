@@ -1,5 +1,4 @@
-/* From the built-in network's outputs for one step to quantiles, and from an actual back to them.
- */
+/* From the built-in network's outputs to quantiles, and from actuals back to the outputs. */
 #ifndef MODEL_BLEND_H
 #define MODEL_BLEND_H
 
@@ -23,12 +22,12 @@ typedef struct BlendControls
 
 #define BLEND_OUTPUTS ((int) (sizeof(BlendControls) / sizeof(float)))
 
-/* Writes [BLEND_LEVELS] quantiles in the series' own units, ascending. */
-void blend_quantiles(const Standard *standard, const StepBrief *step, const BlendControls *controls,
-					 double *quantiles);
+/* Writes [count, BLEND_LEVELS] quantiles in the series' own units, ascending. */
+void blend_quantiles(const Standard *standard, const StepBrief *steps,
+					 const BlendControls *controls, int count, double *quantiles);
 
-/* The pinball loss, in units of the step's scale. It sets `gradient` unless that is NULL. */
-float blend_loss(const Standard *standard, const StepBrief *step, const BlendControls *controls,
-				 double actual, BlendControls *gradient);
+/* The sum of the steps' pinball losses, each in units of its scale. `gradients` may be NULL. */
+double blend_loss(const Standard *standard, const StepBrief *steps, const BlendControls *controls,
+				  int count, const double *actuals, BlendControls *gradients);
 
 #endif

@@ -152,16 +152,14 @@ predict_few(const Builtin *model, const ForecastCase *cases, int count, Run *run
 
 	Rows controls = run_network(model, briefings, count, run);
 
-	for (int i = 0, row = 0; i < count; i++)
-		for (int step = 0; step < cases[i].horizon; step++)
-		{
-			double *quantiles = cases[i].quantiles + (size_t) step * BLEND_LEVELS;
-
-			blend_quantiles(&briefings[i].standard, &briefings[i].steps[step],
-							(const BlendControls *) row_at(controls, row++), quantiles);
-			for (int level = 0; drivers[i].effects && level < BLEND_LEVELS; level++)
-				quantiles[level] += drivers[i].effects[step];
-		}
+	for (int i = 0, row = 0; i < count; row += cases[i++].horizon)
+	{
+		blend_quantiles(&briefings[i].standard, briefings[i].steps,
+						(const BlendControls *) row_at(controls, row), cases[i].horizon,
+						cases[i].quantiles);
+		for (int at = 0; drivers[i].effects && at < cases[i].horizon * BLEND_LEVELS; at++)
+			cases[i].quantiles[at] += drivers[i].effects[at / BLEND_LEVELS];
+	}
 }
 
 static void
@@ -185,23 +183,14 @@ predict(const Forecaster *self, const ForecastCase *cases, int count, Run *run)
 static double
 case_loss(const Briefing *briefing, const double *actuals, Rows controls)
 {
-	double mean = 0;
-
-	for (int s = 0; s < controls.count; s++)
-	{
-		const StepBrief *step = &briefing->steps[s];
-		float *gradient = controls.gradient ? controls.gradient + s * controls.stride : NULL;
-
-		mean += blend_loss(&briefing->standard, step, (const BlendControls *) row_at(controls, s),
-						   actuals[step->step], (BlendControls *) gradient) /
-				(double) controls.count;
-	}
-
+	double mean =
+		blend_loss(&briefing->standard, briefing->steps, (const BlendControls *) controls.data,
+				   controls.count, actuals, (BlendControls *) controls.gradient) /
+		controls.count;
 	float slope = (float) (mean > PLAIN_LOSS ? PLAIN_LOSS / mean : 1) / (float) controls.count;
 
-	for (int s = 0; controls.gradient && s < controls.count; s++)
-		for (int output = 0; output < BLEND_OUTPUTS; output++)
-			controls.gradient[s * controls.stride + output] *= slope;
+	for (int at = 0; controls.gradient && at < controls.count * BLEND_OUTPUTS; at++)
+		controls.gradient[at] *= slope;
 	return mean > PLAIN_LOSS ? PLAIN_LOSS * (1 + log(mean / PLAIN_LOSS)) : mean;
 }
 

@@ -164,16 +164,21 @@ attend_by_query(const Visit *visit, int first_head, int heads)
 		keys.count = visible_keys(visit, query);
 		kernels->score_keys(&keys, row_at(visit->job->input->queries, row), first_head, heads,
 							scores);
+		for (int i = 0; i < heads; i++)
+		{
+			float *own = scores + (size_t) i * keys.count;
+
+			if (visit->job->bias && !visit->attendance->positions)
+				add_bias_by_place(visit, first_head + i, query, own, keys.count);
+			mind_gaps(visit, (Scores){own, 1, first_head + i, query, 1, keys.count});
+		}
+		kernels->softmax(scores, heads, keys.count, keys.count,
+						 visit->job->input->stack->shape.attention_scale);
 		for (int head = first_head; head < first_head + heads; head++)
 		{
 			float *weights = scores + (size_t) (head - first_head) * keys.count;
-			Scores one = {weights, 1, head, query, 1, keys.count};
 
-			if (visit->job->bias && !visit->attendance->positions)
-				add_bias_by_place(visit, head, query, weights, keys.count);
-			mind_gaps(visit, one);
-			kernels->softmax(weights, keys.count, visit->job->input->stack->shape.attention_scale);
-			show_weights(visit, one);
+			show_weights(visit, (Scores){weights, 1, head, query, 1, keys.count});
 			kernels->mix_values(&keys, weights, head, out + (size_t) head * keys.head_size);
 		}
 	}

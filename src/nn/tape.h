@@ -62,6 +62,7 @@ typedef struct Tape
 	const float *parameters; /* all of the model's, in one block */
 	float *gradients;		 /* laid out like parameters */
 	size_t parameter_count;
+	struct Packs *packs; /* or NULL */
 } Tape;
 
 /* Where the gradient of a parameter goes; NULL for anything else. */

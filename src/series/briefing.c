@@ -88,8 +88,8 @@ weigh_guides(Context *context, Briefing *briefing)
 			weights[guide] = -penalty_rates[0] * briefing->next_penalties[guide] -
 							 penalty_rates[1] * briefing->overall_penalties[guide] -
 							 penalty_rates[2] * briefing->span_penalties[span][guide];
-		kernels->softmax(weights, GUIDES, 1);
 	}
+	kernels->softmax(context->weights[0], briefing->span_count, GUIDES, GUIDES, 1);
 }
 
 static float

@@ -20,6 +20,7 @@
 #define FARTHEST_VALUE 3.0f
 
 #define MOST_CYCLES_IN_SECOND 12
+#define FOLD WIDEST_VECTOR
 
 typedef struct Variogram
 {
@@ -32,6 +33,27 @@ typedef struct Variogram
 	float noise;	  /* variances below this are rounding */
 } Variogram;
 
+/*
+ * For each lag up to `reach`, the sum of x[t] x[t + lag], where x is followed by zeros. With x cut
+ * into rows, those are the diagonals of a matrix product, which reads it far less often.
+ */
+static const float *
+lagged_products(const float *x, int points, int reach, Arena *arena)
+{
+	size_t columns = ROUND_UP(reach + FOLD, FOLD);
+	float *products = NEW(arena, float, FOLD *columns), *sums = NEW_ZEROED(arena, float, reach + 1);
+
+	for (int first = 0; first < (int) columns; first += 4 * FOLD)
+		kernels->multiply_floats(&(FloatProduct){FOLD, LESSER(4 * FOLD, (int) columns - first),
+												 CEIL_DIV(GREATER(points - first, 0), FOLD), x, 1,
+												 FOLD, x + first, FOLD, products + first, columns,
+												 false});
+	for (int row = 0; row < FOLD; row++)
+		for (int lag = 0; lag <= reach; lag++)
+			sums[lag] += products[row * columns + row + lag];
+	return sums;
+}
+
 static Variogram
 variogram_of(const float *values, int points, Arena *arena)
 {
@@ -41,14 +63,15 @@ variogram_of(const float *values, int points, Arena *arena)
 					  .reach = reach,
 					  .longest = LESSER(points / 2, reach * 3 / 4),
 					  .points = points};
-	float *level = NEW(arena, float, points);
+	float *level = NEW_ZEROED(arena, float, points + 5 * FOLD);
 	float slope = (values[points - 1] - values[0]) / (float) (points - 1);
 
 	for (int t = 0; t < points; t++)
 		level[t] =
 			clamp_float(values[t], -FARTHEST_VALUE, FARTHEST_VALUE) - values[0] - slope * (float) t;
 
-	double squares = 2 * sum_of_products(level, level, points), sum = 0;
+	const float *products = lagged_products(level, points, reach, arena);
+	double squares = 2 * products[0], sum = 0;
 
 	gram.convincing = 2.4f + 0.38f * logf((float) gram.longest);
 	gram.noise = (float) (1e-5 * squares / points + 1e-9);
@@ -59,8 +82,7 @@ variogram_of(const float *values, int points, Arena *arena)
 		squares -= early * early + late * late;
 		sum += late - early;
 		gram.variance[lag] =
-			(float) ((squares - 2 * sum_of_products(level, level + lag, points - lag)) * share -
-					 sum * share * sum * share);
+			(float) ((squares - 2 * products[lag]) * share - sum * share * sum * share);
 	}
 	return gram;
 }

@@ -329,10 +329,8 @@ static float
 recent_median(const Standard *standard)
 {
 	int count = LESSER(standard->length, LESSER(GREATER(16, standard->length / 3), 96));
-	float recent[96];
 
-	memcpy(recent, standard->values + standard->length - count, count * sizeof(float));
-	return select_median(recent, count);
+	return median_of_few(standard->values + standard->length - count, count);
 }
 
 WIDELY Guides *

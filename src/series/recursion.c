@@ -128,28 +128,38 @@ set_modelled(Fit *fit, const float *values, bool centred, int horizon, Arena *ar
 	}
 }
 
-/* Continues running totals for `count` steps, and writes each new value to `out`. */
+/*
+ * Continues running totals for `count` steps, and writes each new value to `out`. A term is the
+ * difference of two totals. The latest of all stays in a register, and the others are older.
+ */
 static void
 continue_totals(const Fit *fit, double *totals, int count, double limit, float *out)
 {
-	double weights[MAX_TERMS] = {0};
+	const double *sources[2 * MAX_TERMS];
+	double weights[2 * MAX_TERMS], latest = totals[0], latest_weight = 0;
+	int source_count = 0;
 
-	for (int k = 0; k < fit->term_count; k++)
-		weights[k] = fit->terms[k].weight / fit->terms[k].width;
+	for (int k = 2 * fit->term_count - 1; k >= 0; k--)
+	{
+		const Term *term = &fit->terms[k / 2];
+		int back = term->lag - 1 + k % 2 * term->width;
+		double weight = (k % 2 ? -term->weight : term->weight) / term->width;
+
+		latest_weight += back == 0 ? weight : 0;
+		sources[source_count] = totals - back;
+		weights[source_count] = weight;
+		source_count += back > 0;
+	}
 	for (int t = 0; t < count; t++)
 	{
 		double next = 0;
 
-		/* The latest lags come last, so the others need not wait for the step before. */
-		for (int k = fit->term_count - 1; k >= 0; k--)
-		{
-			const double *end = totals + t - fit->terms[k].lag + 1;
-
-			next += weights[k] * (*end - end[-fit->terms[k].width]);
-		}
-		next = GREATER(next, -limit);
-		next = LESSER(next, limit);
-		totals[t + 1] = totals[t] + next;
+		for (int k = 0; k < source_count; k++)
+			next += weights[k] * sources[k][t];
+		next += latest_weight * latest;
+		if (__builtin_expect(fabs(next) > limit, false))
+			next = copysign(limit, next);
+		totals[t + 1] = latest += next;
 		out[t] = (float) next;
 	}
 }

@@ -84,34 +84,25 @@ running_totals(const float *values, int count, Arena *arena)
 	return totals;
 }
 
-float
-select_median(float *values, int count)
+/* Counting has no branches to mispredict, and each count narrows the range that is left to try. */
+WIDELY float
+median_of_few(const float *values, int count)
 {
-	int middle = count / 2;
+	float low = -INFINITY, high = INFINITY;
 
-	for (int low = 0, high = count - 1; low < high;)
+	for (int tried = 0; tried < count; tried++)
 	{
-		float pivot = values[middle];
-		int left = low, right = high;
+		float value = values[tried];
+		int below = 0;
 
-		while (left <= right)
-		{
-			while (values[left] < pivot)
-				left++;
-			while (values[right] > pivot)
-				right--;
-			if (left <= right)
-			{
-				float moved = values[left];
-
-				values[left++] = values[right];
-				values[right--] = moved;
-			}
-		}
-		low = right < middle ? left : low;
-		high = left > middle ? right : high;
+		if (value <= low || value >= high)
+			continue;
+		for (int i = 0; i < count; i++)
+			below += values[i] < value;
+		low = below <= count / 2 ? value : low;
+		high = below <= count / 2 ? high : value;
 	}
-	return values[middle];
+	return low;
 }
 
 /* By Cholesky's method. The factor's diagonal is kept inverted, so a lost pivot is a zero. */

@@ -31,8 +31,9 @@ float weighted_distance(const float *a, const float *b, const float *weights, in
 double *running_totals(const float *values, int count, Arena *arena);
 void fill_running_totals(const float *values, int count, double *totals);
 
-/* The middle one of the values, which it reorders. */
-float select_median(float *values, int count);
+/* The middle one of the values, or the higher of two. Its time may grow as the square of `count`.
+ */
+float median_of_few(const float *values, int count);
 
 /*
  * Solves (gram + diag(ridge)) solution = target. `gram` is [count, count], positive semidefinite,

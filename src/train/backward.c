@@ -78,8 +78,10 @@ linear_backward(Run *run, const TapeStep *step)
 
 	if (step->linear.activation != ACTIVATION_NONE && step->linear.activation != ACTIVATION_RELU)
 		fail(FAULT_UNSUPPORTED, "of the activations, only ReLU can be trained");
-	add_to_parameter(run, layer->bias,
-					 sum_over_rows(run, (RowJob){step, activation_row, y.width, NULL}), y.width);
+	if (layer->bias || step->linear.activation != ACTIVATION_NONE)
+		add_to_parameter(run, layer->bias,
+						 sum_over_rows(run, (RowJob){step, activation_row, y.width, NULL}),
+						 y.width);
 	if (x.gradient)
 		add_gradient_product(run, &(GradientProduct){.rows = y.count,
 													 .columns = x.width,
@@ -167,17 +169,15 @@ queries_backward(const TapeStep *step, const Head *head, int first, int count)
 	kernels->multiply_floats(&(FloatProduct){count, padded, q.width, out.gradient, out.stride, 1,
 											 head->values_by_column, stride, head->gradients,
 											 stride, false});
-	for (int i = 0; i < count; i++)
-	{
-		float *weights = head->weights + i * stride;
 
-		/* A key that is out of sight gets no weight, and whole vectors are faster than tails. */
+	/* A key that is out of sight gets no weight, and whole vectors are faster than tails. */
+	for (int i = 0; i < count; i++)
 		for (int key = LESSER(seen, k.count - ahead + i); key < padded; key++)
-			weights[key] = -INFINITY;
-		kernels->softmax(weights, padded, step->attention.scale);
-		training->softmax_backward(weights, head->gradients + i * stride, padded,
+			head->weights[i * stride + key] = -INFINITY;
+	kernels->softmax(head->weights, count, stride, padded, step->attention.scale);
+	for (int i = 0; i < count; i++)
+		training->softmax_backward(head->weights + i * stride, head->gradients + i * stride, padded,
 								   step->attention.scale);
-	}
 	kernels->multiply_floats(&(FloatProduct){count, q.width, seen, head->gradients, stride, 1,
 											 k.data, k.stride, q.gradient, q.stride, true});
 	kernels->multiply_floats(&(FloatProduct){seen, q.width, count, head->gradients, 1, stride,

@@ -3,6 +3,7 @@
 
 #include "kernel/pool.h"
 #include "kernel/training.h"
+#include "nn/tape.h"
 
 /* OpenBLAS may sum in another order for another shape, so the shapes are fixed. */
 #define FLOAT_TILE 512
@@ -16,6 +17,25 @@
  */
 #define COARSE_WIDTH 64
 #define PACKED_OUTPUTS 64
+
+#define MOST_PACKS 128
+
+/* A matrix of weights, rounded for the forward or for the backward pass. */
+typedef struct Pack
+{
+	const void *weights;
+	int outputs;
+	bool backward;
+	void *data;
+} Pack;
+
+typedef struct Packs
+{
+	Pack items[MOST_PACKS];
+	int count;
+	char *room;
+	size_t room_left;
+} Packs;
 
 /* The columns of m[depth, width], on their way to being one side of a coarse product. */
 typedef struct Packing
@@ -44,6 +64,44 @@ typedef struct Forward
 	MatrixFormat format;
 	char *packed;
 } Forward;
+
+Packs *
+packs_create(size_t parameters, Arena *arena)
+{
+	Packs *packs = NEW(arena, Packs, 1);
+
+	packs->count = 0;
+	packs->room_left = parameters * PACKS_BYTES_PER_PARAMETER;
+	packs->room = NEW(arena, char, packs->room_left);
+	return packs;
+}
+
+/* Sets the pack's data, and returns whether an earlier pass has filled it already. */
+static bool
+find_pack(Run *run, Pack *pack, size_t bytes)
+{
+	Packs *packs = run->tape && tape_gradient(run->tape, pack->weights) ? run->tape->packs : NULL;
+
+	for (int i = 0; packs && i < packs->count; i++)
+	{
+		const Pack *kept = &packs->items[i];
+
+		pack->data = kept->data;
+		if (kept->weights == pack->weights && kept->outputs == pack->outputs &&
+			kept->backward == pack->backward)
+			return true;
+	}
+	if (!packs || packs->count == MOST_PACKS || bytes > packs->room_left)
+		pack->data = NEW(run->arena, char, bytes);
+	else
+	{
+		pack->data = packs->room;
+		packs->items[packs->count++] = *pack;
+		packs->room += bytes;
+		packs->room_left -= bytes;
+	}
+	return false;
+}
 
 static Product
 part_of(Product whole, int row, int rows, int column)
@@ -78,12 +136,12 @@ static const int32_t *
 pack_columns(Run *run, BlasOperand m, int depth, int width, Side side)
 {
 	size_t words = rounded_words(matrix_blocking(MATRIX_INT8_QUICK, depth), side);
-	Packing job = {m,	 depth, width,
-				   side, words, NEW(run->arena, int32_t, ROUND_UP(width, PANEL) * words)};
+	Pack pack = {m.data, depth, .backward = true};
 
-	pool_run(run->threads, CEIL_DIV(width, STRIP_COLUMNS) * CEIL_DIV(depth, STRIP_DEPTH),
-			 pack_strip, &job);
-	return job.out;
+	if (!find_pack(run, &pack, ROUND_UP(width, PANEL) * words * sizeof(int32_t)))
+		pool_run(run->threads, CEIL_DIV(width, STRIP_COLUMNS) * CEIL_DIV(depth, STRIP_DEPTH),
+				 pack_strip, &(Packing){m, depth, width, side, words, pack.data});
+	return pack.data;
 }
 
 static void
@@ -216,11 +274,12 @@ multiply_rounded(Run *run, const Matrix *matrix, const Product *product)
 	ArenaMark mark = arena_mark(run->arena);
 	bool coarse = run->tape && LESSER(matrix->inputs, matrix->outputs) >= COARSE_WIDTH;
 	MatrixFormat format = coarse ? MATRIX_INT8_QUICK : MATRIX_INT16;
-	char *packed = NEW(run->arena, char, matrix_bytes(format, matrix->outputs, matrix->inputs));
+	Pack pack = {matrix->data, matrix->outputs, .backward = false};
 
-	pool_run(run->threads, CEIL_DIV(matrix->outputs, PACKED_OUTPUTS), pack_outputs,
-			 &(Forward){matrix, product, format, packed});
-	matrix_multiply(&(Matrix){format, matrix->outputs, matrix->inputs, .data = packed}, product,
+	if (!find_pack(run, &pack, matrix_bytes(format, matrix->outputs, matrix->inputs)))
+		pool_run(run->threads, CEIL_DIV(matrix->outputs, PACKED_OUTPUTS), pack_outputs,
+				 &(Forward){matrix, product, format, pack.data});
+	matrix_multiply(&(Matrix){format, matrix->outputs, matrix->inputs, .data = pack.data}, product,
 					run->threads);
 	arena_release(run->arena, mark);
 }

@@ -15,6 +15,10 @@
 void multiply_exactly(Run *run, const Matrix *matrix, const Product *product);
 void multiply_rounded(Run *run, const Matrix *matrix, const Product *product);
 
+/* For Tape.packs: keeps rounded weights for later passes, while the weights stay as they are. */
+#define PACKS_BYTES_PER_PARAMETER 3
+struct Packs *packs_create(size_t parameters, Arena *arena);
+
 /* out[rows, columns] += left[rows, depth] right[depth, columns]. */
 typedef struct GradientProduct
 {

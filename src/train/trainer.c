@@ -7,6 +7,7 @@
 #include "train/trainer.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -67,6 +68,7 @@ typedef struct Pass
 	int lanes;
 	int lanes_at_once;
 	int shards_per_lane;
+	atomic_int next_lane;
 	double losses[MAX_LANES];
 } Pass;
 
@@ -184,12 +186,13 @@ trainer_needs(Bytes config, int length, int horizon, Arena *scratch)
 	const Forecaster *model = describe_trainable(config, NULL, &sizes, scratch);
 	ForecastCase item = {
 		.length = LESSER(length, model->context), .horizon = horizon, .actuals = &(double){0}};
-	size_t cost, bytes;
+	size_t cost, bytes, lanes = most_lanes(&sizes);
 
 	model->estimate(model, &item, &cost, &bytes);
 	return (TrainerNeeds){
 		.parameters = sizes.elements,
-		.fixed_bytes = sizes.elements * sizeof(float) * (5 + most_lanes(&sizes)),
+		.fixed_bytes = sizes.elements * (sizeof(float) * (5 + lanes) +
+										 (lanes > 1 ? lanes * PACKS_BYTES_PER_PARAMETER : 0)),
 		.case_bytes =
 			(size_t) ((double) cost / (double) sizes.elements * row_bytes(&sizes)) + bytes,
 	};
@@ -272,8 +275,8 @@ divide_pass(Pass *pass, double rows, double largest)
 	double shards = fmax(round(usual), ceil(rows / fmax(fitting - largest, 1)));
 
 	pass->shards_per_lane = (int) fmax(1, fmin(shards, pass->count));
-	pass->lanes_at_once = (int) fmax(
-		1, fmin(trainer->options.threads, fitting / (rows / pass->shards_per_lane + largest)));
+	pass->lanes_at_once = (int) fmax(1, fmin(LESSER(trainer->options.threads, pass->lanes),
+											 fitting / (rows / pass->shards_per_lane + largest)));
 }
 
 /* Prepares the cases that are not constant, and divides them. */
@@ -315,13 +318,13 @@ shard_of(const Pass *pass, int index)
 }
 
 static void
-run_lane(void *argument, int lane, Arena *arena)
+run_lane(Pass *pass, int lane, struct Packs *packs, Arena *arena)
 {
-	Pass *pass = argument;
 	const Trainer *trainer = pass->trainer;
 	Tape tape = {.parameters = trainer->optimizer.values,
 				 .gradients = trainer->gradients[lane],
-				 .parameter_count = trainer->parameters.elements};
+				 .parameter_count = trainer->parameters.elements,
+				 .packs = packs};
 	Run run = trainer_run(trainer);
 
 	run.arena = arena;
@@ -349,6 +352,18 @@ run_lane(void *argument, int lane, Arena *arena)
 	}
 }
 
+/* A thread rounds the weights once for all the lanes that it takes. */
+static void
+run_lanes(void *argument, int index, Arena *arena)
+{
+	Pass *pass = argument;
+	struct Packs *packs = packs_create(pass->trainer->parameters.elements, arena);
+
+	(void) index;
+	for (int lane; (lane = pass->next_lane++) < pass->lanes;)
+		run_lane(pass, lane, packs, arena);
+}
+
 /* The mean loss; NaN if there are no cases. */
 static double
 run_pass(Pass *pass)
@@ -356,9 +371,9 @@ run_pass(Pass *pass)
 	double total = 0;
 
 	if (pass->lanes > 1)
-		pool_run(pass->lanes_at_once, pass->lanes, run_lane, pass);
+		pool_run(pass->lanes_at_once, pass->lanes_at_once, run_lanes, pass);
 	else
-		run_lane(pass, 0, pass->trainer->arena);
+		run_lane(pass, 0, NULL, pass->trainer->arena);
 	for (int lane = 0; lane < pass->lanes; lane++)
 		total += pass->losses[lane];
 	return pass->count > 0 ? total / pass->count : NAN;

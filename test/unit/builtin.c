@@ -471,7 +471,7 @@ test_gradient(void)
 		brief_case(&item, &briefing, arena);
 		for (int i = 0; i < BLEND_OUTPUTS; i++)
 			at[i] = (float) random_normal(&random) / 2;
-		blend_loss(&briefing.standard, briefing.steps, &controls, item.actuals[0], &gradient);
+		blend_loss(&briefing.standard, briefing.steps, &controls, 1, item.actuals, &gradient);
 		for (int i = 0; i < BLEND_OUTPUTS; i++, tried++)
 		{
 			float sides[2], middle = at[i];
@@ -479,8 +479,8 @@ test_gradient(void)
 			for (int side = 0; side < 2; side++)
 			{
 				at[i] = middle + (side ? 0.002f : -0.002f);
-				sides[side] = blend_loss(&briefing.standard, briefing.steps, &controls,
-										 item.actuals[0], NULL);
+				sides[side] = (float) blend_loss(&briefing.standard, briefing.steps, &controls, 1,
+												 item.actuals, NULL);
 			}
 			at[i] = middle;
 			wrong += fabsf((sides[1] - sides[0]) / 0.004f - ((float *) &gradient)[i]) >

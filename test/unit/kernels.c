@@ -463,7 +463,8 @@ static double
 softmax_error(int count)
 {
 	const float *x = random_floats(count, 40);
-	float *weights = arena_copy(arena, x, count, sizeof(float));
+	int rows = count % 6 + 1, stride = count + 1;
+	float *weights = NEW_ZEROED(arena, float, (size_t) rows *stride);
 	double most = -INFINITY, total = 0, halved_total = 0, square = 0;
 
 	for (int i = 0; i < count; i++)
@@ -479,9 +480,14 @@ softmax_error(int count)
 
 	worst = worse(worst, kernels->sum_exponentials(x, count, (float) most) / total, 1);
 	worst = worse(worst, kernels->dot(x, x, count) / square, 1);
-	kernels->softmax(weights, count, 0.5f);
-	for (int i = 0; i < count; i++)
-		worst = worse(worst, weights[i], exp((x[i] - most) / 2) / halved_total);
+
+	/* Row i is x turned by i places. */
+	for (int at = 0; at < rows * count; at++)
+		weights[at + at / count] = x[(at + at / count) % count];
+	kernels->softmax(weights, rows, stride, count, 0.5f);
+	for (int at = 0; at < rows * stride; at++)
+		worst = worse(worst, weights[at],
+					  at % stride == count ? 0 : exp((x[at % count] - most) / 2) / halved_total);
 	return worst;
 }
 
