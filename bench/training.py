@@ -3,7 +3,7 @@
 Both sides take AdamW steps with clipping, on the same network, batch size and cores. Our rate is
 the one that transformer.train reports, which counts drawing the windows and, for `builtin`,
 computing their guides. PyTorch gets one batch ready-made, so a second line charges it the time
-of our guides too. --full also tries torch.compile.
+of our guides too. torch.compile is tried for `builtin`, and with --full for the classic model.
 """
 
 import json
@@ -154,7 +154,7 @@ def main() -> None:
             if options.only not in (None, name):
                 continue
             contest = make()
-            peers = peer_rates(contest, compiled=options.full)
+            peers = peer_rates(contest, compiled=options.full or name == "builtin")
             sides: dict[str, Rate] = {"ours": partial(our_rate, connection, contest), **peers}
             for threads in race.each_thread_count(connection):
                 for warm_up in peers.values():

@@ -86,7 +86,11 @@ multiply_floats_as(const FloatProduct product, bool paired)
 		{
 			int rows = known == 1 ? MOST_FLOAT_ROWS : known == 2 ? 6 : 4;
 
-			if (whole > 0 && vectors == known)
+			if (whole == 0 || vectors != known)
+				continue;
+			if (ROUND_UP(product.rows, 4) < ROUND_UP(product.rows, rows) && product.rows <= 2 * 4)
+				multiply_float_columns(&product, (FloatTile){paired, 4, known, LANES}, column);
+			else
 				multiply_float_columns(&product, (FloatTile){paired, rows, known, LANES}, column);
 		}
 	}

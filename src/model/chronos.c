@@ -1,7 +1,10 @@
 /* From cases to scaled patches, for all Chronos families. */
 #include "model/chronos.h"
 
+#include <float.h>
 #include <math.h>
+
+#include "series/sums.h"
 
 #define MAX_CONTEXT 65536
 #define MAX_PATCH 256
@@ -12,30 +15,21 @@
 Scaling
 scaling_of(const double *values, int count)
 {
-	double least = INFINITY, most = -INFINITY, sum = 0, squares = 0;
-	int present = 0;
+	Range range = range_of(values, count);
+	double width = range.most - range.least, sums[4];
 
-	for (int i = 0; i < count; i++)
-	{
-		least = LESSER(values[i], least);
-		most = GREATER(values[i], most);
-		present += !isnan(values[i]);
-	}
-	if (!(least < most))
-		return present ? (Scaling){least, SPREAD_OF_A_CONSTANT} : (Scaling){0, 1};
+	if (!(width > 0))
+		return width == 0 ? (Scaling){range.least, SPREAD_OF_A_CONSTANT} : (Scaling){0, 1};
 
 	/* In units of the range, so that a covariate near 1e200 has finite squares. */
-	double range = most - least;
+	double factor = 1 / GREATER(width, DBL_MIN);
 
-	for (int i = 0; i < count; i++)
-		sum += isnan(values[i]) ? 0 : (values[i] - least) / range;
-	for (int i = 0; i < count; i++)
-	{
-		double deviation = (values[i] - least) / range - sum / present;
+	sum_powers(values, count, range.least, factor, sums);
 
-		squares += isnan(values[i]) ? 0 : deviation * deviation;
-	}
-	return (Scaling){least + sum / present * range, sqrt(squares / present) * range};
+	double mean = range.least + sums[1] / sums[0] / factor;
+
+	sum_powers(values, count, mean, factor, sums);
+	return (Scaling){mean, sqrt(sums[2] / sums[0]) / factor};
 }
 
 bool

@@ -6,6 +6,7 @@
 
 #include "format/config.h"
 #include "kernel/pool.h"
+#include "series/sums.h"
 
 /* A batch big enough to share each read of the weights, and small enough to stay in the cache. */
 #define BATCH_BYTES ((size_t) 12 << 20)
@@ -65,20 +66,15 @@ bool
 prepare_case(const Forecaster *model, const ForecastCase *raw, ForecastCase *prepared, Arena *arena)
 {
 	ForecastCase item = within_context(model, *raw, arena);
-	double least = INFINITY, most = -INFINITY;
+	Range range = range_of(item.values, item.length);
 
-	for (int i = 0; i < item.length; i++)
-	{
-		least = LESSER(item.values[i], least);
-		most = GREATER(item.values[i], most);
-	}
-	frexp(GREATER(most, -least), &item.exponent);
+	frexp(GREATER(range.most, -range.least), &item.exponent);
 	item.exponent = GREATER(item.exponent, -1000); /* so that its inverse is finite */
 	item.values = scaled(item.values, item.length, item.exponent, arena);
 	if (item.actuals)
 		item.actuals = scaled(item.actuals, item.horizon, item.exponent, arena);
 	*prepared = item;
-	return least < most;
+	return range.least < range.most;
 }
 
 int

@@ -39,6 +39,25 @@ squash(float x)
 	return x / (1 + 0.25f * fabsf(x));
 }
 
+/* Within 2e-7 of log(x), for a positive normal x. Unlike logf, it can be vectorised. */
+static inline float
+logarithm(float x)
+{
+	int32_t bits;
+
+	memcpy(&bits, &x, sizeof bits);
+
+	int32_t exponent = (bits - 0x3f3504f3) >> 23; /* leaves x between sqrt(1/2) and sqrt(2) */
+
+	bits -= exponent * (1 << 23);
+	memcpy(&x, &bits, sizeof x);
+
+	float s = (x - 1) / (x + 1), square = s * s;
+
+	return (float) exponent * (float) M_LN2 +
+		   s * (2 + square * (2.0f / 3 + square * (0.4f + square * 0.295f)));
+}
+
 static float
 log_ratio(float above, float below)
 {
@@ -63,7 +82,7 @@ set_penalties(const Context *context, const float *errors, float *penalties)
 	for (int guide = 1; guide < GUIDES; guide++)
 		least = LESSER(least, errors[guide]);
 	for (int guide = 0; guide < GUIDES; guide++)
-		penalties[guide] = logf(LESSER((errors[guide] + slack) / (least + slack), 400));
+		penalties[guide] = logarithm(LESSER((errors[guide] + slack) / (least + slack), 400));
 	for (int guide = 0; guide < GUIDES; guide++)
 	{
 		float evidence = (float) context->standard->length + 25 * penalties[guide];

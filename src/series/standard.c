@@ -23,31 +23,17 @@
 static void
 measure(Standard *standard, const double *values, int length)
 {
-	double last = values[length - 1];
-	double sum = 0, squares = 0, cubes = 0, lowest = last, highest = last, count = 0;
+	Range range = range_of(values, length);
+	double last = values[length - 1], lowest = range.least, highest = range.most, sums[4];
 
-	for (int t = 0; t < length; t++)
-		if (!isnan(values[t]))
-		{
-			sum += values[t] - last;
-			lowest = LESSER(lowest, values[t]);
-			highest = GREATER(highest, values[t]);
-			count++;
-		}
+	sum_powers(values, length, last, 1, sums);
 
-	double mean = last + sum / count, inverse = 1 / (highest - lowest);
+	double count = sums[0], mean = last + sums[1] / count, inverse = 1 / (highest - lowest);
 
-	for (int t = 0; t < length; t++)
-		if (!isnan(values[t]))
-		{
-			double away = (values[t] - mean) * inverse;
+	sum_powers(values, length, mean, inverse, sums);
 
-			squares += away * away;
-			cubes += away * away * away;
-		}
-
-	double variance = squares / count, deviation = sqrt(variance) / inverse;
-	double skew = cubes / count / (variance * sqrt(variance));
+	double variance = sums[2] / count, deviation = sqrt(variance) / inverse;
+	double skew = sums[3] / count / (variance * sqrt(variance));
 	double upward = fabs(skew) > 1e-4 ? skew : last != values[0] ? last - values[0] : last - mean;
 
 	standard->anchored = (lowest >= 0 || highest <= 0) && fabs(mean) < ANCHOR_REACH * deviation;

@@ -3,8 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+#define PARTS 4
+
 typedef float Four __attribute__((vector_size(16)));
 typedef int32_t FourBits __attribute__((vector_size(16)));
+typedef double Doubles __attribute__((vector_size(32), aligned(8), may_alias));
+typedef int64_t DoubleBits __attribute__((vector_size(32)));
 
 static inline Four
 load(const float *from)
@@ -84,6 +88,55 @@ running_totals(const float *values, int count, Arena *arena)
 	return totals;
 }
 
+/* It goes in parts, which the compiler makes a vector of. */
+WIDELY Range
+range_of(const double *values, int count)
+{
+	double least[PARTS], most[PARTS];
+	Range range = {INFINITY, -INFINITY};
+	int whole = count / PARTS * PARTS;
+
+	for (int part = 0; part < PARTS; part++)
+	{
+		least[part] = INFINITY;
+		most[part] = -INFINITY;
+	}
+	for (int i = 0; i < whole; i += PARTS)
+#pragma GCC unroll 1
+		for (int part = 0; part < PARTS; part++)
+		{
+			least[part] = LESSER(values[i + part], least[part]);
+			most[part] = GREATER(values[i + part], most[part]);
+		}
+	for (int part = 0; part < PARTS; part++)
+		range = (Range){LESSER(least[part], range.least), GREATER(most[part], range.most)};
+	for (int i = whole; i < count; i++)
+		range = (Range){LESSER(values[i], range.least), GREATER(values[i], range.most)};
+	return range;
+}
+
+WIDELY void
+sum_powers(const double *values, int count, double origin, double factor, double sums[4])
+{
+	Doubles powers[4] = {0};
+
+	for (int i = 0; i < count; i += 4)
+	{
+		Doubles x = i + 4 <= count ? *(const Doubles *) (values + i)
+								   : (Doubles){values[i], i + 1 < count ? values[i + 1] : NAN,
+											   i + 2 < count ? values[i + 2] : NAN, NAN};
+		DoubleBits present = x > -INFINITY;
+
+		x = (Doubles) ((DoubleBits) ((x - origin) * factor) & present);
+		powers[0] += (Doubles) ((DoubleBits) (Doubles){1, 1, 1, 1} & present);
+		powers[1] += x;
+		powers[2] += x * x;
+		powers[3] += x * x * x;
+	}
+	for (int i = 0; i < 4; i++)
+		sums[i] = (powers[i][0] + powers[i][1]) + (powers[i][2] + powers[i][3]);
+}
+
 /* Counting has no branches to mispredict, and each count narrows the range that is left to try. */
 WIDELY float
 median_of_few(const float *values, int count)
@@ -105,36 +158,42 @@ median_of_few(const float *values, int count)
 	return low;
 }
 
-/* By Cholesky's method. The factor's diagonal is kept inverted, so a lost pivot is a zero. */
-void
+/*
+ * By Gaussian elimination of the upper triangle, with the target as one more column. The pivots
+ * are kept inverted, so a lost one is a zero.
+ */
+WIDELY void
 solve_ridge(const double *gram, const double *ridge, const double *target, int count,
 			double *solution, Arena *arena)
 {
-	double *factor = NEW(arena, double, (size_t) count *count);
+	size_t vectors = count / 4 + 1, stride = 4 * vectors;
+	double *rows = NEW_ZEROED(arena, double, count *(stride + 1)),
+		   *inverses = rows + count * stride;
 
 	for (int i = 0; i < count; i++)
 	{
-		double *row = factor + (size_t) i * count;
-		double diagonal = gram[i * count + i] + ridge[i];
-		double rest = diagonal, right = target[i];
+		for (int j = i; j < count; j++)
+			rows[i * stride + j] = gram[j * count + i];
+		rows[i * stride + i] += ridge[i];
+		rows[i * stride + count] = target[i];
+	}
+	for (int k = 0; k < count; k++)
+	{
+		const double *own = rows + k * stride;
+		double least = GREATER(1e-9 * (gram[k * count + k] + ridge[k]), 1e-30);
 
-		for (int j = 0; j < i; j++)
-		{
-			double sum = gram[i * count + j];
-
-			for (int k = 0; k < j; k++)
-				sum -= row[k] * factor[j * count + k];
-			row[j] = sum * factor[j * count + j];
-			rest -= row[j] * row[j];
-			right -= row[j] * solution[j];
-		}
-		row[i] = rest > 1e-9 * diagonal && rest > 1e-30 ? 1 / sqrt(rest) : 0;
-		solution[i] = right * row[i];
+		inverses[k] = own[k] > least ? 1 / own[k] : 0;
+		for (size_t i = k + 1; i < (size_t) count; i++)
+			for (size_t at = i / 4 * 4; at < stride; at += 4)
+				*(Doubles *) (rows + i * stride + at) -=
+					own[i] * inverses[k] * *(const Doubles *) (own + at);
 	}
 	for (int i = count - 1; i >= 0; i--)
 	{
-		for (int j = i + 1; j < count; j++)
-			solution[i] -= factor[j * count + i] * solution[j];
-		solution[i] *= factor[i * count + i];
+		double rest = rows[i * stride + count];
+
+		for (int j = count - 1; j > i; j--)
+			rest -= rows[i * stride + j] * solution[j];
+		solution[i] = rest * inverses[i];
 	}
 }

@@ -31,6 +31,18 @@ float weighted_distance(const float *a, const float *b, const float *weights, in
 double *running_totals(const float *values, int count, Arena *arena);
 void fill_running_totals(const float *values, int count, double *totals);
 
+typedef struct Range
+{
+	double least;
+	double most;
+} Range;
+
+/* These two leave out NaN. The range of nothing is from infinity to minus infinity. */
+Range range_of(const double *values, int count);
+
+/* sums[p] = the sum of ((value - origin) * factor)^p. */
+void sum_powers(const double *values, int count, double origin, double factor, double sums[4]);
+
 /* The middle one of the values, or the higher of two. Its time may grow as the square of `count`.
  */
 float median_of_few(const float *values, int count);
