@@ -18,7 +18,7 @@ INLINE void
 score_stored_keys(const KeyRows *keys, const float *query, int first, int count, float *scores,
 				  bool bfloat16)
 {
-	int size = keys->head_size;
+	int size = keys->key_size;
 	size_t element = bfloat16 ? 2 : 4;
 	size_t from = (size_t) (first / keys->heads_per_key) * size;
 	size_t to = (size_t) ((first + count - 1) / keys->heads_per_key + 1) * size;
@@ -86,7 +86,7 @@ mix_columns(const KeyRows *keys, const float *weights, size_t at, int vectors, i
 static void
 mix_values(const KeyRows *keys, const float *weights, int head, float *out)
 {
-	int size = keys->head_size;
+	int size = keys->value_size;
 	size_t at = keys->value_offset + (size_t) (head / keys->heads_per_key) * size;
 	int i = 0;
 

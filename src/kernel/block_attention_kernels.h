@@ -6,7 +6,7 @@
 INLINE bool
 is_paired(const QueryBlock *block)
 {
-	return block->rounded && block->head_size % 2 == 0 && has_bfloat16();
+	return block->rounded && block->key_size % 2 == 0 && has_bfloat16();
 }
 
 static void
@@ -35,26 +35,27 @@ gather_row(const void *row, const void *second, int count, bool bfloat16, float 
 INLINE void
 gather_stored_head(const KeyRows keys, int kv_head, const QueryBlock block, bool bfloat16)
 {
-	size_t element = bfloat16 ? 2 : 4, size = keys.head_size;
-	size_t start = kv_head * size * element, to_value = keys.value_offset * element;
+	size_t element = bfloat16 ? 2 : 4, size = keys.key_size, value_size = keys.value_size;
+	size_t to_key = kv_head * size * element,
+		   to_value = (keys.value_offset + kv_head * value_size) * element;
 	bool paired = is_paired(&block);
 
 	for (int key = 0; key < keys.count; key++)
 	{
-		const char *row = (const char *) keys.rows[key] + start;
-		const char *next = (const char *) keys.rows[LESSER(key + 1, keys.count - 1)] + start;
+		const char *row = keys.rows[key], *next = keys.rows[LESSER(key + 1, keys.count - 1)];
 
 		if (!paired)
 		{
-			gather_row(row, NULL, keys.head_size, bfloat16, block.keys + key * size);
-			gather_row(row + to_value, NULL, keys.head_size, bfloat16, block.values + key * size);
+			gather_row(row + to_key, NULL, keys.key_size, bfloat16, block.keys + key * size);
+			gather_row(row + to_value, NULL, keys.value_size, bfloat16,
+					   block.values + key * value_size);
 			continue;
 		}
-		gather_row(row, row + size / 2 * element, keys.head_size / 2, bfloat16,
+		gather_row(row + to_key, row + to_key + size / 2 * element, keys.key_size / 2, bfloat16,
 				   block.keys + key * size / 2);
 		if (key % 2 == 0)
-			gather_row(row + to_value, next + to_value, keys.head_size, bfloat16,
-					   block.values + key * size / 2);
+			gather_row(row + to_value, next + to_value, keys.value_size, bfloat16,
+					   block.values + key * value_size / 2);
 	}
 }
 
@@ -70,7 +71,7 @@ gather_head(const KeyRows *keys, int kv_head, const QueryBlock *block)
 static void
 score_block(const QueryBlock *block, const float *queries, size_t stride)
 {
-	int depth = block->head_size;
+	int depth = block->key_size;
 
 	if (is_paired(block))
 	{
@@ -174,7 +175,7 @@ mix_block(const QueryBlock *block, float *out, size_t stride)
 			gather_row(weights + 2 * at, weights + 2 * at + QUERY_BLOCK, QUERY_BLOCK, false,
 					   weights + at);
 	}
-	multiply_for_block(block, &(FloatProduct){block->query_count, block->head_size, depth, weights,
-											  1, QUERY_BLOCK, block->values, block->head_size, out,
+	multiply_for_block(block, &(FloatProduct){block->query_count, block->value_size, depth, weights,
+											  1, QUERY_BLOCK, block->values, block->value_size, out,
 											  stride, false});
 }

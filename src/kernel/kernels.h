@@ -134,7 +134,8 @@ typedef struct KeyRows
 	int count;
 	bool bfloat16; /* else float32 */
 	size_t value_offset;
-	int head_size;
+	int key_size; /* of a head */
+	int value_size;
 	int heads_per_key; /* query heads that share one head of keys */
 } KeyRows;
 
@@ -143,7 +144,8 @@ typedef struct KeyRows
 /* Up to QUERY_BLOCK queries of one head. No query's result depends on the others. */
 typedef struct QueryBlock
 {
-	int head_size;
+	int key_size; /* of a head */
+	int value_size;
 	bool rounded; /* the products may be in bfloat16 */
 	float scale;  /* of the scores */
 	bool causal;
@@ -156,9 +158,9 @@ typedef struct QueryBlock
 	int first_place; /* of the first query among the keys */
 	int key_count;	 /* that the last query sees */
 
-	float *keys;   /* room for [keys, head_size] */
-	float *values; /* the same */
-	float *turned; /* room for [head_size, QUERY_BLOCK], zeroed */
+	float *keys;   /* room for [keys, key_size] */
+	float *values; /* room for [keys, value_size] */
+	float *turned; /* room for [key_size, QUERY_BLOCK], zeroed */
 	float *scores; /* [keys + 1, QUERY_BLOCK] */
 } QueryBlock;
 

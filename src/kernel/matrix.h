@@ -62,7 +62,8 @@ typedef struct Matrix
 	/* Sparse only, or NULL: the same in 8 bits, for the rows of x that have too few zeros. */
 	const struct Matrix *dense;
 
-	/* Its results go through a ReLU into lists, for a sparse matrix. It has whole tiles. */
+	/* Its outputs, which are whole tiles, go through a ReLU into lists: a sparse matrix's inputs.
+	 */
 	bool lists;
 	bool reads_lists; /* it is a sparse matrix's dense one */
 } Matrix;

@@ -104,7 +104,7 @@ describe(Model *described, Weights *weights)
 	StackShape encoder = t5_shape(described->config, false);
 	StackShape decoder = t5_shape(described->config, true);
 
-	decoder.single_rows = true;
+	encoder.thin_heads = decoder.thin_heads = decoder.single_rows = true;
 	model->pass = bolt_pass;
 	model->horizon = config_int(settings, "prediction_length", REQUIRED, 1, MAX_HORIZON);
 	model->register_rows = config_bool(settings, "use_reg_token", false);

@@ -88,6 +88,7 @@ typedef struct Piece
 	int total;
 	int first;
 	int count;
+	const float *rows; /* if not NULL, these stand in for the tensor */
 } Piece;
 
 /* A linear layer whose outputs are those of up to three pieces in turn. */
@@ -115,6 +116,16 @@ float *read_bias(Weights *weights, const Assembly *assembly);
 /* rows: [outputs, inputs] when packing. A trainable model has no derived matrices. */
 Matrix derived_matrix(Weights *weights, const float *rows, int outputs, int inputs,
 					  MatrixFormat format);
+
+enum
+{
+	QUERIES,
+	KEYS,
+	VALUES,
+};
+
+/* In fast precision, may give the pieces fewer rows for each head, and `output` as many inputs. */
+void thin_heads(Weights *weights, const StackShape *shape, Piece projections[3], Piece *output);
 
 /* The layer's matrix in `parts` blocks of rows, each transposed; none in a trainable model. */
 Linear assemble_transposes(Weights *weights, const Assembly *assembly, int parts);

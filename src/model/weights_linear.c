@@ -64,14 +64,19 @@ find_parts(Weights *weights, const Assembly *assembly)
 	for (int i = 0; weights->source && i < piece_count(assembly); i++)
 	{
 		const Piece *piece = &assembly->pieces[i];
+
+		matrix.parts[i].whole = piece->rows;
+		matrix.parts[i].first = piece->first;
+		matrix.parts[i].count = piece->count;
+		if (piece->rows)
+			continue;
+
 		const char *name = suffixed(weights, piece, "weight");
 		const TensorInfo *tensor = assembly->transposed
 									   ? expect_tensor(weights, name, matrix.inputs, piece->total)
 									   : expect_tensor(weights, name, piece->total, matrix.inputs);
 
 		matrix.parts[i].tensor = tensor;
-		matrix.parts[i].first = piece->first;
-		matrix.parts[i].count = piece->count;
 		if (weights->mode == WEIGHTS_PACKING &&
 			(assembly->transposed || tensor_elements(tensor) <= KEPT_ELEMENTS))
 			matrix.parts[i].whole =
@@ -225,7 +230,7 @@ assemble_composition(Weights *weights, const Assembly *first, const Assembly *se
 static Assembly
 specified(LinearSpec spec)
 {
-	return (Assembly){.pieces = {{spec.name, spec.outputs, 0, spec.outputs}},
+	return (Assembly){.pieces = {{spec.name, spec.outputs, .count = spec.outputs}},
 					  .inputs = spec.inputs,
 					  .bias = spec.bias,
 					  .fast_format = spec.fast_format};

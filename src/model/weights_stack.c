@@ -22,7 +22,7 @@ in_layer(const LayerReader *reader, const char *name)
 static Piece
 whole(const LayerReader *reader, const char *name, int outputs)
 {
-	return (Piece){in_layer(reader, name), outputs, 0, outputs};
+	return (Piece){in_layer(reader, name), outputs, .count = outputs};
 }
 
 static Assembly
@@ -43,31 +43,34 @@ read_norm(const LayerReader *reader, const char *name)
 						reader->shape->width, reader->shape->epsilon);
 }
 
-enum
-{
-	QUERIES,
-	KEYS,
-	VALUES,
-};
-
-/* The projections from `first` to `last` of the three, as one layer. */
-static Assembly
-projections(const LayerReader *reader, const AttentionNames *names, int first, int last)
+static void
+find_projections(const LayerReader *reader, const AttentionNames *names, Piece pieces[3])
 {
 	const StackShape *shape = reader->shape;
 	const char *separate[] = {names->query, names->key, names->value};
 	int queries = shape->heads * shape->head_size;
 	int keys = shape->kv_heads * shape->head_size;
 	int starts[] = {0, queries, queries + keys, queries + 2 * keys};
-	Assembly assembly =
-		assembly_of(reader, shape->width, reader->names->projection_bias, NARROW_ATTENTION_INPUT);
 
-	if (names->fused)
-		assembly.pieces[0] = (Piece){in_layer(reader, names->fused), starts[VALUES + 1],
-									 starts[first], starts[last + 1] - starts[first]};
-	else
-		for (int i = first; i <= last; i++)
-			assembly.pieces[i - first] = whole(reader, separate[i], starts[i + 1] - starts[i]);
+	for (int i = QUERIES; i <= VALUES; i++)
+		pieces[i] = names->fused ? (Piece){in_layer(reader, names->fused), starts[VALUES + 1],
+										   starts[i], .count = starts[i + 1] - starts[i]}
+								 : whole(reader, separate[i], starts[i + 1] - starts[i]);
+}
+
+/* The projections from `first` to `last` of the three, as one layer. */
+static Assembly
+projections(const LayerReader *reader, const Piece pieces[3], int first, int last)
+{
+	Assembly assembly = assembly_of(reader, reader->shape->width, reader->names->projection_bias,
+									NARROW_ATTENTION_INPUT);
+
+	assembly.pieces[0] = pieces[first];
+	for (int i = first + 1; i <= last; i++)
+		if (pieces[i].first > 0) /* it goes on in the same tensor */
+			assembly.pieces[0].count += pieces[i].count;
+		else
+			assembly.pieces[i - first] = pieces[i];
 	return assembly;
 }
 
@@ -101,20 +104,29 @@ read_attention(const LayerReader *reader, const AttentionNames *names, Attention
 	if (!names->output)
 		return block;
 
+	ArenaMark mark = mark_scratch(reader->weights);
+	Piece pieces[3], output_piece = whole(reader, names->output, shape->width);
+
+	find_projections(reader, names, pieces);
+	if (shape->thin_heads)
+		thin_heads(reader->weights, shape, pieces, &output_piece);
+	block.key_size = pieces[KEYS].count / shape->kv_heads;
+	block.value_size = pieces[VALUES].count / shape->kv_heads;
+
 	Assembly input =
-		projections(reader, names, QUERIES, kind == ATTENTION_CROSS ? QUERIES : VALUES);
-	Assembly output = assembly_of(reader, shape->heads * shape->head_size,
+		projections(reader, pieces, QUERIES, kind == ATTENTION_CROSS ? QUERIES : VALUES);
+	Assembly output = assembly_of(reader, shape->heads * block.value_size,
 								  reader->names->output_bias, NARROW_ATTENTION_OUTPUT);
 
-	output.pieces[0] = whole(reader, names->output, shape->width);
+	output.pieces[0] = output_piece;
 	read_head_steps(reader, names, &block);
 	block.norm = read_norm(reader, names->norm);
 	block.input = assemble_linear(reader->weights, &input);
 	block.output = assemble_linear(reader->weights, &output);
 	if (kind == ATTENTION_CROSS)
 	{
-		Assembly key_value = projections(reader, names, KEYS, VALUES);
-		Assembly keys = projections(reader, names, KEYS, KEYS);
+		Assembly key_value = projections(reader, pieces, KEYS, VALUES);
+		Assembly keys = projections(reader, pieces, KEYS, KEYS);
 
 		block.key_value = assemble_linear(reader->weights, &key_value);
 		if (shape->single_rows && shape->width % PANEL == 0 && shape->head_size % PANEL == 0)
@@ -122,10 +134,11 @@ read_attention(const LayerReader *reader, const AttentionNames *names, Attention
 	}
 	else if ((kind == ATTENTION_GROUP || shape->single_rows) && shape->kv_heads == shape->heads)
 	{
-		Assembly values = projections(reader, names, VALUES, VALUES);
+		Assembly values = projections(reader, pieces, VALUES, VALUES);
 
 		block.alone = assemble_composition(reader->weights, &values, &output);
 	}
+	release_scratch(reader->weights, mark);
 	return block;
 }
 

@@ -45,15 +45,14 @@ find_keys(const AttentionInput *input, const Attendance *attendance, Arena *scra
 		rows[key] = input->cache ? kv_cache_row(input->cache, at, input->layer)
 								 : row_at(input->keys_values, at);
 	}
-	if (input->unprojected)
-		return (KeyRows){rows, attendance->span.key_count, false, 0, shape->width, shape->heads};
 	return (KeyRows){
 		.rows = rows,
 		.count = attendance->span.key_count,
 		.bfloat16 = input->cache && input->cache->bfloat16,
-		.value_offset = (size_t) shape->kv_heads * shape->head_size,
-		.head_size = shape->head_size,
-		.heads_per_key = shape->heads / shape->kv_heads,
+		.value_offset = input->unprojected ? 0 : (size_t) shape->kv_heads * input->key_size,
+		.key_size = input->key_size,
+		.value_size = input->value_size,
+		.heads_per_key = input->unprojected ? shape->heads : shape->heads / shape->kv_heads,
 	};
 }
 
@@ -179,7 +178,7 @@ attend_by_query(const Visit *visit, int first_head, int heads)
 			float *weights = scores + (size_t) (head - first_head) * keys.count;
 
 			show_weights(visit, (Scores){weights, 1, head, query, 1, keys.count});
-			kernels->mix_values(&keys, weights, head, out + (size_t) head * keys.head_size);
+			kernels->mix_values(&keys, weights, head, out + (size_t) head * keys.value_size);
 		}
 	}
 }
@@ -190,15 +189,16 @@ attend_by_block(const Visit *visit, int first_head, int heads)
 	const AttentionJob *job = visit->job;
 	const Stack *stack = job->input->stack;
 	const AttentionSpan *span = &visit->attendance->span;
-	size_t size = visit->keys.head_size;
+	size_t size = visit->keys.key_size, value_size = visit->keys.value_size;
 	QueryBlock block = {
-		.head_size = visit->keys.head_size,
+		.key_size = visit->keys.key_size,
+		.value_size = visit->keys.value_size,
 		.rounded = is_8_bit(stack_format(stack)),
 		.scale = stack->shape.attention_scale,
 		.causal = job->causal,
 		.reach = relative_reach(&stack->shape),
 		.keys = NEW(visit->scratch, float, size * span->key_count),
-		.values = NEW(visit->scratch, float, size * span->key_count),
+		.values = NEW(visit->scratch, float, value_size * span->key_count),
 		.turned = NEW_ZEROED(visit->scratch, float, size *QUERY_BLOCK),
 		.scores = NEW(visit->scratch, float, (size_t) (span->key_count + 1) * QUERY_BLOCK),
 	};
@@ -224,7 +224,7 @@ attend_by_block(const Visit *visit, int first_head, int heads)
 			mind_gaps(visit, scores);
 			kernels->weigh_block(&block);
 			show_weights(visit, scores);
-			kernels->mix_block(&block, row_at(job->out, row) + head * size, job->out.stride);
+			kernels->mix_block(&block, row_at(job->out, row) + head * value_size, job->out.stride);
 			check_cancel();
 		}
 	}
@@ -285,7 +285,7 @@ attend(Run *run, const AttentionInput *input)
 	int threads = run->probe || work < WORK_WORTH_A_THREAD ? 1 : run->threads;
 	AttentionJob job = {
 		.input = input,
-		.out = rows_new(run, input->queries.count, input->queries.width),
+		.out = rows_new(run, input->queries.count, input->stack->shape.heads * input->value_size),
 		.probe = run->probe,
 		.causal = self && input->stack->shape.causal,
 		.bias = self ? input->stack->relative_bias : NULL,

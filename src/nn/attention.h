@@ -32,6 +32,8 @@ typedef struct AttentionInput
 	const KvCache *cache;
 	const Attendance *attendances;
 	int count;
+	int key_size; /* of a head */
+	int value_size;
 
 	/* Every head has a query as wide as keys_values, whose rows serve as both keys and values. */
 	bool unprojected;

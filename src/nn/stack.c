@@ -48,11 +48,13 @@ leave_block(const Pass *pass, const Norm *norm, const Linear *output, Rows inner
 }
 
 static Rows
-attend_in(const Pass *pass, AttentionKind kind, Attendances who, Rows queries, Rows keys_values)
+attend_in(const Pass *pass, const Attention *block, AttentionKind kind, Attendances who,
+		  Rows queries, Rows keys_values)
 {
-	return attend(pass->run, &(AttentionInput){pass->stack, kind, pass->layer, queries, keys_values,
-											   kind == ATTENTION_GROUP ? NULL : pass->batch->cache,
-											   who.items, who.count, false});
+	return attend(pass->run,
+				  &(AttentionInput){pass->stack, kind, pass->layer, queries, keys_values,
+									kind == ATTENTION_GROUP ? NULL : pass->batch->cache, who.items,
+									who.count, block->key_size, block->value_size, false});
 }
 
 static Rows
@@ -80,8 +82,8 @@ self_attend(const Pass *pass, const Attention *block, Rows x)
 {
 	Run *run = pass->run;
 	const StackShape *shape = &pass->stack->shape;
-	int query_width = shape->heads * shape->head_size;
-	int key_width = shape->kv_heads * shape->head_size;
+	int query_width = shape->heads * block->key_size;
+	int rest = block->input.matrix.outputs - query_width;
 	Rows residual = wanted_rows(pass, x);
 
 	if (takes_shortcut(pass, &block->alone))
@@ -94,7 +96,7 @@ self_attend(const Pass *pass, const Attention *block, Rows x)
 	if (residual.count < x.count && query_width % PANEL == 0)
 	{
 		Linear query = linear_slice(&block->input, 0, query_width);
-		Linear key_value = linear_slice(&block->input, query_width, 2 * key_width);
+		Linear key_value = linear_slice(&block->input, query_width, rest);
 
 		queries = linear(run, &query, wanted_rows(pass, normal), ACTIVATION_NONE);
 		keys_values = linear(run, &key_value, normal, ACTIVATION_NONE);
@@ -104,10 +106,10 @@ self_attend(const Pass *pass, const Attention *block, Rows x)
 		Rows all = linear(run, &block->input, normal, ACTIVATION_NONE);
 
 		queries = wanted_rows(pass, rows_columns(all, 0, query_width));
-		keys_values = rows_columns(all, query_width, 2 * key_width);
+		keys_values = rows_columns(all, query_width, rest);
 	}
 
-	Rows keys = rows_columns(keys_values, 0, key_width);
+	Rows keys = rows_columns(keys_values, 0, shape->kv_heads * block->key_size);
 
 	normalize_heads(shape, &block->query_norm, queries);
 	normalize_heads(shape, &block->key_norm, keys);
@@ -121,7 +123,7 @@ self_attend(const Pass *pass, const Attention *block, Rows x)
 	if (pass->batch->cache)
 		kv_cache_store(run, pass->batch->cache, pass->layer, keys_values, pass->all.slots);
 
-	Rows mixed = attend_in(pass, shape->causal ? ATTENTION_DECODER : ATTENTION_ENCODER,
+	Rows mixed = attend_in(pass, block, shape->causal ? ATTENTION_DECODER : ATTENTION_ENCODER,
 						   pass->wanted->self, queries, keys_values);
 
 	return leave_block(pass, &block->norm, &block->output, mixed, residual, mark);
@@ -154,7 +156,7 @@ group_attend(const Pass *pass, const Attention *block, Rows x, Rows phases)
 		turn_heads(run, keys, shape->head_size, phases, owners);
 	}
 
-	Rows mixed = attend_in(pass, ATTENTION_GROUP, pass->wanted->group, queries,
+	Rows mixed = attend_in(pass, block, ATTENTION_GROUP, pass->wanted->group, queries,
 						   rows_columns(all, width, 2 * width));
 
 	return leave_block(pass, &block->norm, &block->output, mixed, x, mark);
@@ -169,7 +171,7 @@ attend_unprojected(const Pass *pass, const Attention *block, Rows queries)
 {
 	Run *run = pass->run;
 	int heads = pass->stack->shape.heads;
-	Linear values = linear_slice(&block->key_value, queries.width, queries.width);
+	Linear values = linear_slice(&block->key_value, queries.width, heads * block->value_size);
 	AttentionInput input = {
 		.stack = pass->stack,
 		.kind = ATTENTION_CROSS,
@@ -177,6 +179,8 @@ attend_unprojected(const Pass *pass, const Attention *block, Rows queries)
 		.keys_values = pass->batch->memory,
 		.attendances = pass->wanted->cross.items,
 		.count = pass->wanted->cross.count,
+		.key_size = pass->stack->shape.width,
+		.value_size = pass->stack->shape.width,
 		.unprojected = true,
 	};
 
@@ -192,11 +196,11 @@ cross_attend(const Pass *pass, const Attention *block, Rows x)
 	Rows mixed;
 
 	if (pass->batch->cache)
-		mixed = attend_in(pass, ATTENTION_CROSS, pass->wanted->cross, queries, (Rows){0});
+		mixed = attend_in(pass, block, ATTENTION_CROSS, pass->wanted->cross, queries, (Rows){0});
 	else if (takes_shortcut(pass, &block->keys_back))
 		mixed = attend_unprojected(pass, block, queries);
 	else
-		mixed = attend_in(pass, ATTENTION_CROSS, pass->wanted->cross, queries,
+		mixed = attend_in(pass, block, ATTENTION_CROSS, pass->wanted->cross, queries,
 						  linear(run, &block->key_value, pass->batch->memory, ACTIVATION_NONE));
 	return leave_block(pass, &block->norm, &block->output, mixed, x, mark);
 }

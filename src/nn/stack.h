@@ -42,6 +42,9 @@ typedef struct StackShape
 
 	/* Whether to pack the shortcuts for Batch.single_rows. */
 	bool single_rows;
+
+	/* Whether packing may shrink the heads: plain ones, without biases, positions or a cache. */
+	bool thin_heads;
 } StackShape;
 
 typedef struct Attention
@@ -50,6 +53,8 @@ typedef struct Attention
 	Linear input;	  /* queries, keys and values; in cross-attention only the queries */
 	Linear key_value; /* cross-attention only */
 	Linear output;
+	int key_size; /* of a head: the shape's, unless it is thin */
+	int value_size;
 
 	/* Each head's own steps, in the families that have them. */
 	Norm query_norm;
@@ -59,7 +64,7 @@ typedef struct Attention
 
 	/* Shortcuts, which have no outputs where they are not packed. */
 	Linear alone;	  /* output times values: all that is left when a query has one key */
-	Linear keys_back; /* each head's key matrix transposed: [heads * width, head_size] */
+	Linear keys_back; /* each head's key matrix transposed: [heads * width, key_size] */
 } Attention;
 
 typedef struct FeedForward

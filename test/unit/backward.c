@@ -95,7 +95,8 @@ rms_norm(Run *run)
 static Rows
 one_layer(Run *run, bool decoder, int keep)
 {
-	Layer layer = {0};
+	const Attention sized = {.key_size = WIDTH / 2, .value_size = WIDTH / 2};
+	Layer layer = {.self = sized, .cross = sized};
 	Stack stack = {.shape = {.layers = 1,
 							 .width = WIDTH,
 							 .heads = 2,

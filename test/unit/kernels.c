@@ -50,10 +50,14 @@ plain_activation(Activation activation, double x)
 static Matrix
 packed(MatrixFormat format, const float *weights, int outputs, int inputs)
 {
-	char *data = NEW(arena, char, matrix_bytes(format, outputs, inputs) + 256);
+	size_t width = format == MATRIX_SPARSE ? ROUND_UP(inputs, WIDEST_TILE) : inputs;
+	float *padded = NEW_ZEROED(arena, float, outputs *width);
+	char *data = NEW(arena, char, matrix_bytes(format, outputs, (int) width) + 256);
 
-	matrix_pack(format, weights, outputs, inputs, data, arena);
-	return (Matrix){format, outputs, inputs, .data = data};
+	for (size_t row = 0; row < (size_t) outputs; row++)
+		memcpy(padded + row * width, weights + row * inputs, inputs * sizeof(float));
+	matrix_pack(format, padded, outputs, (int) width, data, arena);
+	return (Matrix){format, outputs, (int) width, .data = data};
 }
 
 /* A sparse matrix gets the positive part of x, in the lists that an identity matrix gives. */
@@ -62,13 +66,13 @@ multiply(const Matrix *matrix, Product product, int threads)
 {
 	if (matrix->format == MATRIX_SPARSE)
 	{
-		size_t inputs = matrix->inputs, padded = ROUND_UP(inputs, WIDEST_TILE);
-		float *ones = NEW_ZEROED(arena, float, padded *inputs);
+		size_t inputs = product.x_stride;
+		float *ones = NEW_ZEROED(arena, float, matrix->inputs *inputs);
 
 		for (size_t i = 0; i < inputs; i++)
 			ones[i * inputs + i] = 1;
 
-		Matrix identity = packed(MATRIX_INT16, ones, (int) padded, matrix->inputs);
+		Matrix identity = packed(MATRIX_INT16, ones, matrix->inputs, (int) inputs);
 
 		identity.lists = true;
 
@@ -249,7 +253,7 @@ test_crowded_rows(void)
 {
 	enum
 	{
-		SIZE = 200
+		SIZE = 3 * WIDEST_TILE
 	};
 	static float identity[SIZE][SIZE], doubled[SIZE][SIZE], x[SIZE][SIZE], out[SIZE][SIZE];
 	double worst = 0;
@@ -323,7 +327,7 @@ test_float_products(void)
 
 /* Four heads over two key heads; only the last three are asked for. */
 static double
-key_rows_error(int size, bool bfloat16)
+key_rows_error(int size, int value_size, bool bfloat16)
 {
 	enum
 	{
@@ -332,7 +336,7 @@ key_rows_error(int size, bool bfloat16)
 	const float *query = random_floats((size_t) 4 * size, 1), *weights = random_floats(KEYS, 1);
 	const float *exact[KEYS];
 	const void *rows[KEYS];
-	KeyRows keys = {rows, KEYS, bfloat16, (size_t) 2 * size, size, 2};
+	KeyRows keys = {rows, KEYS, bfloat16, (size_t) 2 * size, size, value_size, 2};
 	float scores[3][KEYS];
 	float *mixed = NEW(arena, float, size);
 	double worst = 0;
@@ -351,17 +355,17 @@ key_rows_error(int size, bool bfloat16)
 		double sums[KEYS] = {0};
 
 		kernels->mix_values(&keys, weights, head, mixed);
-		for (int i = 0; i < size; i++)
+		for (int i = 0; i < value_size; i++)
 		{
 			double value = 0;
 
 			for (int key = 0; key < KEYS; key++)
-			{
-				sums[key] += (double) query[head * size + i] * exact[key][head / 2 * size + i];
-				value += (double) weights[key] * exact[key][(2 + head / 2) * size + i];
-			}
+				value += (double) weights[key] * exact[key][2 * size + head / 2 * value_size + i];
 			worst = worse(worst, mixed[i], value);
 		}
+		for (int at = 0; at < KEYS * size; at++)
+			sums[at / size] += (double) query[head * size + at % size] *
+							   exact[at / size][head / 2 * size + at % size];
 		for (int key = 0; key < KEYS; key++)
 			worst = worse(worst, scores[head - 1][key], sums[key]);
 	}
@@ -376,7 +380,7 @@ block_error(int size, int count, bool rounded, bool causal)
 	{
 		REACH = 3 + WIDEST_VECTOR
 	};
-	int queries = LESSER(count, QUERY_BLOCK - size % 5);
+	int queries = LESSER(count, QUERY_BLOCK - size % 5), value_size = size - count % 3 * size / 4;
 	size_t width = size;
 	const float *q = random_floats(queries * width, 1), *slopes = random_floats(7, 1) + 3;
 	const float *all = random_floats(count * width * 4, 1 / sqrt(size));
@@ -384,6 +388,7 @@ block_error(int size, int count, bool rounded, bool causal)
 	float *out = NEW(arena, float, queries *width), bias[2 * REACH + 1];
 	double *weights = NEW(arena, double, count), worst = 0;
 	QueryBlock block = {size,
+						value_size,
 						rounded,
 						0.5f,
 						causal,
@@ -401,7 +406,7 @@ block_error(int size, int count, bool rounded, bool causal)
 		bias[REACH + i] = slopes[LESSER(GREATER(i, -3), 3)];
 	for (int key = 0; key < count; key++)
 		rows[key] = all + key * width * 4;
-	kernels->gather_head(&(KeyRows){rows, count, false, 2 * width, size, 1}, 1, &block);
+	kernels->gather_head(&(KeyRows){rows, count, false, 2 * width, size, value_size, 1}, 1, &block);
 	kernels->score_block(&block, q, width);
 	kernels->weigh_block(&block);
 	kernels->mix_block(&block, out, width);
@@ -418,12 +423,12 @@ block_error(int size, int count, bool rounded, bool causal)
 				score += (double) q[query * width + i] * all[(key * 4 + 1) * width + i];
 			total += weights[key] = exp(score / 2);
 		}
-		for (int i = 0; i < size; i++)
+		for (int i = 0; i < value_size; i++)
 		{
 			double mixed = 0;
 
 			for (int key = 0; key < seen; key++)
-				mixed += weights[key] / total * all[(key * 4 + 3) * width + i];
+				mixed += weights[key] / total * all[(key * 4 + 2) * width + value_size + i];
 			worst = worse(worst, out[query * width + i], mixed);
 		}
 	}
@@ -535,8 +540,8 @@ test_rows(void)
 
 	for (int i = 0; i < COUNT_OF(sizes); i++)
 	{
-		keys = fmax(keys, key_rows_error(sizes[i], false));
-		narrow_keys = fmax(narrow_keys, key_rows_error(sizes[i], true));
+		keys = fmax(keys, key_rows_error(sizes[i], sizes[i - i % 2], false));
+		narrow_keys = fmax(narrow_keys, key_rows_error(sizes[i], sizes[i - i % 2], true));
 		norms =
 			fmax(norms, fmax(normalize_error(sizes[i], false), normalize_error(sizes[i], true)));
 		sums = fmax(sums, fmax(softmax_error(sizes[i]), dots_error(sizes[i], i % 5 + 1)));
