@@ -112,8 +112,8 @@ describe(Model *described, Weights *weights)
 		weights_table(weights, "shared.weight", 1 + model->register_rows, encoder.width);
 	model->input = read_patch_block(weights, "input_patch_embedding", &encoder, 2 * model->patch,
 									encoder.width);
-	model->encoder = t5_stack(weights, &encoder);
-	bolt->decoder = t5_stack(weights, &decoder);
+	model->encoder = t5_stack(weights, &encoder, true);
+	bolt->decoder = t5_stack(weights, &decoder, true);
 	model->output = read_patch_block(weights, "output_patch_embedding", &encoder, encoder.width,
 									 model->forecaster.level_count * model->horizon);
 	described->forecaster = &model->forecaster;

@@ -51,7 +51,7 @@ t5_shape(const json_t *config, bool decoder)
 	}
 
 Stack
-t5_stack(Weights *weights, const StackShape *shape)
+t5_stack(Weights *weights, const StackShape *shape, bool finely)
 {
 	Arena *arena = weights_arena(weights);
 	const char *side = shape->causal ? "decoder" : "encoder";
@@ -66,7 +66,7 @@ t5_stack(Weights *weights, const StackShape *shape)
 		.final_norm = arena_printf(arena, "%s.final_layer_norm.", side),
 		.relative_bias = arena_printf(
 			arena, "%s.block.0.layer.0.SelfAttention.relative_attention_bias.weight", side),
-		.narrow = NARROW_ALL | SPARSE_AFTER_RELU,
+		.narrow = NARROW_ALL | SPARSE_AFTER_RELU | (finely ? NARROW_FINELY : 0),
 	};
 
 	if (shape->gated)
@@ -101,8 +101,8 @@ t5_describe(Model *model, Weights *weights)
 	encoder->max_length = T5_MAX_LENGTH;
 	language->decoder = *encoder;
 	language->encoder = encoder;
-	encoder->stack = t5_stack(weights, &encoder_shape);
-	language->decoder.stack = t5_stack(weights, &decoder_shape);
+	encoder->stack = t5_stack(weights, &encoder_shape, false);
+	language->decoder.stack = t5_stack(weights, &decoder_shape, false);
 
 	/* transformers 5 saves every T5 as tied, and records the scaling under a key of its own. */
 	bool scaled = config_bool(config, "scale_decoder_outputs", tied);

@@ -8,6 +8,8 @@
 StackShape t5_shape(const json_t *config, bool decoder);
 
 /* Under "encoder." or, if the shape is causal, "decoder.". */
-Stack t5_stack(Weights *weights, const StackShape *shape);
+
+/* `finely` asks for NARROW_FINELY. */
+Stack t5_stack(Weights *weights, const StackShape *shape, bool finely);
 
 #endif

@@ -166,7 +166,7 @@ enum
 	/* Except feed-forward outputs with a huge weight, which make a language model's outliers. */
 	WIDEN_SPIKED = 16,
 
-	/* In MATRIX_INT8_FINE, which keeps a small language model's perplexity well within 1%. */
+	/* In MATRIX_INT8_FINE, which keeps a small model's loss of quality well within 1%. */
 	NARROW_FINELY = 32,
 
 	/* Feed-forward outputs in MATRIX_SPARSE, if they follow a ReLU. For families whose published
