@@ -8,7 +8,6 @@ import csv
 import gzip
 import logging
 import tempfile
-import time
 import warnings
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -35,6 +34,7 @@ MODELS = {
 }
 SERIES = {"tiny": 256, "small": 48, "2-small": 48, "2": 12}  # at context 512, unless --full
 BOUND = 1.01
+JUDGED_SERIES = 250
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
@@ -144,10 +144,8 @@ def fastest(candidates: dict[str, Predict], histories: np.ndarray) -> tuple[str,
     trials = []
     for name, predict in candidates.items():
         for size in {max(len(sample) // 4, 1), len(sample)}:
-            predict(sample[:size])
-            start = time.perf_counter()
-            in_batches(predict, sample, size)
-            trials.append((time.perf_counter() - start, name, size))
+            work = partial(in_batches, predict, sample, size)
+            trials.append((min(race.seconds_of(work) for _ in range(3)), name, size))
     _, name, size = min(trials)
     return name, partial(in_batches, candidates[name], histories, size)
 
@@ -185,9 +183,11 @@ def race_model(connection: psycopg.Connection, folder: Path, cases: np.ndarray, 
                  SELECT series::int, local_ts, forecast, lower, upper FROM {call.format("many")}"""
 
     race.heading(f"{name}, {len(histories)} series of {histories.shape[1]}")
-    medians = {"ours": np.reshape(race.query(connection, many)(), actuals.shape)}
-    medians |= {k: in_batches(v, histories, 8) for k, v in peers(model, paths, race.CORES).items()}
-    errors = {peer: np.abs(values - actuals).mean() for peer, values in medians.items()}
+    some = slice(None, None, max(len(histories) // JUDGED_SERIES, 1))
+    medians = {"ours": np.reshape(race.query(connection, many)(), actuals.shape)[some]}
+    for peer, predict in peers(model, paths, race.CORES).items():
+        medians[peer] = in_batches(predict, np.ascontiguousarray(histories[some]), 8)
+    errors = {peer: np.abs(values - actuals[some]).mean() for peer, values in medians.items()}
     errors = {peer: error / errors["PyTorch float32"] for peer, error in errors.items()}
     print("error against float32's:", ", ".join(f"{k} {v:.4f}" for k, v in errors.items()))
 

@@ -88,6 +88,8 @@ multiply_floats_as(const FloatProduct product, bool paired)
 
 			if (whole == 0 || vectors != known)
 				continue;
+
+			/* A few rows would leave much of a tall tile empty. */
 			if (ROUND_UP(product.rows, 4) < ROUND_UP(product.rows, rows) && product.rows <= 2 * 4)
 				multiply_float_columns(&product, (FloatTile){paired, 4, known, LANES}, column);
 			else

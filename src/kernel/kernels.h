@@ -36,7 +36,7 @@ typedef enum Side
  * A rounded row is a run of 32-bit words, in blocks. A block starts with the float value of one
  * unit, which is not finite if any of its inputs is not. On the left, the value at which sums start
  * comes next. The rest are groups: four 8-bit inputs each, or two of 16 bits. Four vectors
- * of inputs make a vector of 8-bit groups, lane by lane.
+ * of inputs make a vector of 8-bit groups, lane by lane; at the end, four shorter runs do.
  */
 typedef struct Blocking
 {

@@ -268,6 +268,7 @@ multiply_within(const Matrix *matrix, const Product *product, Share share, Arena
 	}
 }
 
+/* The dense matrix takes the crowded rows, as many together as follow each other. */
 static void
 multiply_share(void *argument, int index, Arena *scratch)
 {

@@ -12,7 +12,7 @@
 typedef enum MatrixFormat
 {
 	MATRIX_FLOAT,	   /* row-major float32, multiplied by OpenBLAS */
-	MATRIX_SPARSE,	   /* 8 bits, read only where x, in lists, is not zero; errors near 1% */
+	MATRIX_SPARSE,	   /* 8 bits, read only for the inputs that x lists; errors near 1% */
 	MATRIX_INT16,	   /* errors near 0.03% of a typical output */
 	MATRIX_INT8,	   /* errors near 2%, at half the size and twice the speed */
 	MATRIX_INT8_FINE,  /* in shorter blocks: where rows have blocks, a little closer and slower */
@@ -62,8 +62,7 @@ typedef struct Matrix
 	/* Sparse only, or NULL: the same in 8 bits, for the rows of x that have too few zeros. */
 	const struct Matrix *dense;
 
-	/* Its outputs, which are whole tiles, go through a ReLU into lists: a sparse matrix's inputs.
-	 */
+	/* Its outputs are whole tiles, and go through a ReLU into lists for a sparse matrix. */
 	bool lists;
 	bool reads_lists; /* it is a sparse matrix's dense one */
 } Matrix;
@@ -75,8 +74,10 @@ matrix_width(const Matrix *matrix, int outputs)
 	return matrix->lists ? CEIL_DIV(outputs, LIST_OUTPUTS) * LIST_WORDS : outputs;
 }
 
-/* out = activation(x W^T + bias), or x W^T + bias + residual. The residual may be out itself.
- * A sparse matrix takes no activation. */
+/*
+ * out = activation(x W^T + bias), or x W^T + bias + residual. The residual may be out itself.
+ * A sparse matrix takes no activation.
+ */
 typedef struct Product
 {
 	const float *x; /* [rows, inputs] */

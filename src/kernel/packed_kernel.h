@@ -93,8 +93,7 @@ fetch_ahead(Tile *tile)
 	}
 }
 
-/* Moves the tile on to its next block, and gives the block's share of each result added to `base`.
- */
+/* totals = base + the sums of the tile's next block, which it moves past. */
 INLINE void
 add_block(Tile *tile, TileKind kind, size_t groups, Base base,
 		  Floats totals[MOST_ROWS][TILE_VECTORS])

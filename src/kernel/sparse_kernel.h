@@ -50,8 +50,7 @@ join_lists(const float *lists, int inputs, int32_t *out)
 	memset(places + found, 0, sizeof(int32_t[SPARSE_LEAD + 2]));
 }
 
-/* Two inputs at a time. Their weights `ahead` bytes later are fetched meanwhile, unless that is 0.
- */
+/* Two inputs at a time. Unless `ahead` is 0, their weights that far on are fetched meanwhile. */
 INLINE void
 sum_nonzeros(const int32_t *row, int inputs, const char *weights, size_t ahead,
 			 Ints sums[SPARSE_VECTORS])

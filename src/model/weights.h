@@ -109,8 +109,7 @@ typedef struct LinearSpec
 
 Linear weights_linear(Weights *weights, LinearSpec spec);
 
-/* A layer and the one that reads it, which may be MATRIX_SPARSE if a ReLU is all that is between.
- */
+/* A layer and the one that reads it, which may be MATRIX_SPARSE if only a ReLU is between. */
 void weights_pair(Weights *weights, const LinearSpec specs[2], Linear *first, Linear *second);
 
 /* A layer norm has a gain and a bias, an RMS norm only a gain. */

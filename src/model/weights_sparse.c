@@ -28,6 +28,7 @@ length_of(const float *values, int count)
 {
 	double squares = 0;
 
+	check_cancel();
 	for (int i = 0; i < count; i++)
 		squares += (double) values[i] * values[i];
 	return sqrt(squares);
@@ -41,8 +42,11 @@ strengths_of(const Neurons *neurons, Arena *scratch)
 	const float *weight = neurons->out;
 
 	for (int output = 0; output < neurons->outputs; output++)
+	{
+		check_cancel();
 		for (int i = 0; i < neurons->count; i++, weight++)
 			strengths[i] += (double) *weight * *weight;
+	}
 	for (int i = 0; i < neurons->count; i++)
 		strengths[i] = sqrt(strengths[i]) *
 					   (length_of(neurons->in + (size_t) i * neurons->inputs, neurons->inputs) +
@@ -50,8 +54,7 @@ strengths_of(const Neurons *neurons, Arena *scratch)
 	return strengths;
 }
 
-/* Scales that bring the largest weight out of each neuron to the same size in its output's units.
- */
+/* Each neuron's largest share of an output's weights, which sets the step of its rounding. */
 static float *
 scales_of(const Neurons *neurons, Arena *scratch)
 {
@@ -62,7 +65,6 @@ scales_of(const Neurons *neurons, Arena *scratch)
 	{
 		double share = 1 / (length_of(row, neurons->count) + 1e-30);
 
-		check_cancel();
 		for (int i = 0; i < neurons->count; i++)
 			scales[i] = GREATER((float) (fabsf(row[i]) * share + 1e-20), scales[i]);
 	}
@@ -94,14 +96,18 @@ working_neurons(const Neurons *all, Arena *scratch)
 
 	for (int i = 0; i < count; i++)
 	{
+		check_cancel();
 		for (size_t input = 0; input < inputs; input++)
 			kept.in[i * inputs + input] = all->in[working[i] * inputs + input] * scales[working[i]];
 		kept.bias[i] = all->bias[working[i]] * scales[working[i]];
 	}
 	for (size_t output = 0; output < (size_t) all->outputs; output++)
+	{
+		check_cancel();
 		for (int i = 0; i < count; i++)
 			kept.out[output * padded + i] =
 				all->out[output * all->count + working[i]] / scales[working[i]];
+	}
 	return kept;
 }
 

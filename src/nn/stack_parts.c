@@ -82,7 +82,9 @@ run_part(void *argument, int index, Arena *scratch)
 Rows
 stack_run(Run *run, const Stack *stack, Rows x, const Batch *batch)
 {
-	int count = ROUND_UP(LESSER(CEIL_DIV(x.count, PART_ROWS), batch->count), run->threads);
+	/* A trainer rounds the weights anew for each part. */
+	int fitting = run->multiply ? 1 : LESSER(CEIL_DIV(x.count, PART_ROWS), batch->count);
+	int count = ROUND_UP(fitting, run->threads);
 	int kept = 0;
 
 	/* Each part would project all of a shared memory. */

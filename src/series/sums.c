@@ -88,7 +88,7 @@ running_totals(const float *values, int count, Arena *arena)
 	return totals;
 }
 
-/* It goes in parts, which the compiler makes a vector of. */
+/* The compiler makes a vector of the parts, unless it has unrolled them first. */
 WIDELY Range
 range_of(const double *values, int count)
 {

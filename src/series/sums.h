@@ -43,8 +43,7 @@ Range range_of(const double *values, int count);
 /* sums[p] = the sum of ((value - origin) * factor)^p. */
 void sum_powers(const double *values, int count, double origin, double factor, double sums[4]);
 
-/* The middle one of the values, or the higher of two. Its time may grow as the square of `count`.
- */
+/* The middle value, or the higher of two. Its time may grow as the square of `count`. */
 float median_of_few(const float *values, int count);
 
 /*
