@@ -109,7 +109,7 @@ placed_scores(const QueryBlock *block, Floats scores, int distance)
 	return scores;
 }
 
-/* Within 1e-4 of 2^x in ratio for x <= 0, until it stops at 2^-100. */
+/* Within 2e-4 of 2^x in ratio for x <= 0, until it stops at 2^-100. */
 INLINE Floats
 rough_power_of_two(Floats x)
 {

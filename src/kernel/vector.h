@@ -13,10 +13,17 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/pages.h"
 #include "kernel/kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
+
+/* With every access checked, the unrolled loops would take minutes to compile. */
+#if CHECKING_ADDRESSES
+#define UNROLLED
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 /* Keeps the compiler from giving each use of a pointer a counter, and running out of registers. */
 #define PIN(pointer) __asm__("" : "+r"(pointer))

@@ -192,7 +192,7 @@ static void
 check_gradient(const char *name, Rows (*forward)(Run *run), Arena *arena)
 {
 	float *gradients = NEW_ZEROED(arena, float, PARAMETERS);
-	Tape tape = {NULL, parameters, gradients, PARAMETERS};
+	Tape tape = {NULL, parameters, gradients, PARAMETERS, NULL};
 	Run run = {.arena = arena, .threads = 1, .multiply = multiply_exactly};
 	double worst = 0;
 

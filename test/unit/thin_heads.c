@@ -17,8 +17,8 @@ enum
 
 static const StackNames names = {
 	.layers = "",
-	.self = {"a.", NULL, "a.q.", "a.k.", "a.v.", "a.o."},
-	.cross = {"b.", NULL, "b.q.", "b.k.", "b.v.", "b.o."},
+	.self = {"a.", NULL, "a.q.", "a.k.", "a.v.", .output = "a.o."},
+	.cross = {"b.", NULL, "b.q.", "b.k.", "b.v.", .output = "b.o."},
 	.feed_forward_norm = "f.",
 	.feed_forward_input = "f.i.",
 	.feed_forward_output = "f.o.",
