@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "series/sums.h"
+
 #define STRETCH 4
 #define LONGEST_STRETCHED 1024
 
@@ -129,11 +131,7 @@ restated(const Forecaster *model, Bundle bundle, int stretch, int sign, Arena *a
 static int
 view_count(const ForecastCase *item)
 {
-	double least = INFINITY;
-
-	for (int i = 0; i < item->length; i++)
-		least = LESSER(item->values[i], least);
-	return least == 0 ? 1 : 2;
+	return range_of(item->values, item->length).least == 0 ? 1 : 2;
 }
 
 /* A history of whole numbers gets whole numbers. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "series/cycles.h"
+#include "series/sums.h"
 
 static void
 follow_drift(Hindsight *hindsight, const Series *series, int64_t last_time, Arena *arena)
@@ -62,18 +63,12 @@ hindsight_season(const Hindsight *hindsight, TimeKind kind, Arena *arena)
 
 	double *scaled = NEW(arena, double, hindsight->length);
 	ForecastCase item = {.values = scaled, .length = hindsight->length};
-	double low = INFINITY;
-	double high = -INFINITY;
+	Range range = range_of(hindsight->values, hindsight->length);
 
-	for (int i = 0; i < item.length; i++)
-	{
-		low = fmin(low, hindsight->values[i]);
-		high = fmax(high, hindsight->values[i]);
-	}
-	if (low == high)
+	if (range.least == range.most)
 		return 1;
 	for (int i = 0; i < item.length; i++)
-		scaled[i] = hindsight->values[i] / fmax(-low, high);
+		scaled[i] = hindsight->values[i] / fmax(-range.least, range.most);
 
 	Standard standard = standardize(&item, arena);
 
