@@ -244,7 +244,8 @@ typedef struct Multiplication
 	Division division;
 } Multiplication;
 
-static void
+/* Returns the share's rows as matrix_prepare left them. */
+static const int32_t *
 multiply_within(const Matrix *matrix, const Product *product, Share share, Arena *scratch)
 {
 	int end = share.first_output + share.outputs;
@@ -266,6 +267,7 @@ multiply_within(const Matrix *matrix, const Product *product, Share share, Arena
 		matrix_apply(matrix, &part, rounded, first, LESSER(step, end - first));
 		check_cancel();
 	}
+	return rounded;
 }
 
 /* The dense matrix takes the crowded rows, as many together as follow each other. */
@@ -275,17 +277,15 @@ multiply_share(void *argument, int index, Arena *scratch)
 	const Multiplication *whole = argument;
 	const Matrix *matrix = whole->matrix;
 	Share share = division_share(&whole->division, index);
-	int end = share.first_row + share.rows;
+	const int32_t *prepared = multiply_within(matrix, whole->product, share, scratch);
+	Share crowded = share;
 
-	multiply_within(matrix, whole->product, share, scratch);
-	for (; matrix->dense && share.first_row < end; share.first_row += share.rows + 1)
+	for (int row = 0; matrix->dense && row < share.rows; row += crowded.rows + 1)
 	{
-		for (share.rows = 0;
-			 share.first_row + share.rows < end &&
-			 sparse_is_crowded(matrix, whole->product, share.first_row + share.rows);)
-			share.rows++;
-		if (share.rows > 0)
-			multiply_within(matrix->dense, whole->product, share, scratch);
+		crowded.first_row = share.first_row + row;
+		crowded.rows = sparse_crowded_run(matrix, prepared, row, share.rows);
+		if (crowded.rows > 0)
+			multiply_within(matrix->dense, whole->product, crowded, scratch);
 	}
 }
 

@@ -38,8 +38,8 @@ sparse_pack_panel(const float *weights, int count, int inputs, void *panel)
 	}
 }
 
-bool
-sparse_is_crowded(const Matrix *matrix, const Product *product, int row)
+static bool
+is_crowded(const Matrix *matrix, const Product *product, int row)
 {
 	const float *list = product->x + row * product->x_stride;
 	int count = 0;
@@ -60,13 +60,23 @@ sparse_prepare(const Matrix *matrix, const Product *product, Arena *scratch)
 	{
 		if (product->rows >= ROWS_WORTH_A_THREAD)
 			fetch_bytes((const char *) matrix->data + row * share, share);
-		if (sparse_is_crowded(matrix, product, row))
+		if (is_crowded(matrix, product, row))
 			nonzeros[row * words] = -1;
 		else
 			kernels->join_lists(product->x + row * product->x_stride, matrix->inputs,
 								nonzeros + row * words);
 	}
 	return nonzeros;
+}
+
+int
+sparse_crowded_run(const Matrix *matrix, const int32_t *nonzeros, int first, int end)
+{
+	int row = first;
+
+	while (row < end && nonzeros[row * nonzeros_words(matrix->inputs)] < 0)
+		row++;
+	return row - first;
 }
 
 void

@@ -7,9 +7,7 @@
 /* The encoder's shape, or the decoder's. The caller may change it, as by setting single_rows. */
 StackShape t5_shape(const json_t *config, bool decoder);
 
-/* Under "encoder." or, if the shape is causal, "decoder.". */
-
-/* `finely` asks for NARROW_FINELY. */
+/* Under "encoder." or, if the shape is causal, "decoder.". `finely` asks for NARROW_FINELY. */
 Stack t5_stack(Weights *weights, const StackShape *shape, bool finely);
 
 #endif

@@ -150,16 +150,6 @@ rows_of(Weights *weights, Piece piece, int inputs)
 			   : NULL;
 }
 
-static float *
-transposed(Weights *weights, const float *matrix, int rows, int columns)
-{
-	float *turned = matrix ? NEW(weights->scratch, float, (size_t) rows *columns) : NULL;
-
-	if (matrix)
-		kernels->transpose(matrix, rows, columns, columns, turned, rows);
-	return turned;
-}
-
 static void
 replace_rows(Piece *piece, const float *rows, int count)
 {

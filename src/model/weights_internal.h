@@ -110,6 +110,9 @@ void assemble_pair(Weights *weights, const Assembly assemblies[2], Linear *first
 /* [outputs, inputs], when packing. */
 float *read_matrix(Weights *weights, const Assembly *assembly);
 
+/* [columns, rows] in scratch memory; NULL if the matrix is. */
+float *transposed(Weights *weights, const float *matrix, int rows, int columns);
+
 /* Zeros if the layer has no bias; NULL if there is no checkpoint to read. */
 float *read_bias(Weights *weights, const Assembly *assembly);
 

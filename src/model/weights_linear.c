@@ -41,19 +41,26 @@ release_scratch(Weights *weights, ArenaMark mark)
 		arena_release(weights->scratch, mark);
 }
 
+float *
+transposed(Weights *weights, const float *matrix, int rows, int columns)
+{
+	float *turned = matrix ? NEW(weights->scratch, float, (size_t) rows *columns) : NULL;
+
+	for (int first = 0; matrix && first < rows; first += PANEL)
+		kernels->transpose(matrix + (size_t) first * columns, LESSER(PANEL, rows - first), columns,
+						   columns, turned + first, rows);
+	return turned;
+}
+
 static const float *
-read_whole(Weights *weights, const TensorInfo *tensor, int inputs, bool transposed)
+read_whole(Weights *weights, const TensorInfo *tensor, int inputs, bool stored_transposed)
 {
 	size_t elements = tensor_elements(tensor);
-	int outputs = (int) (elements / inputs);
 	float *stored = NEW(weights->scratch, float, elements);
-	float *rows = transposed ? NEW(weights->scratch, float, elements) : stored;
 
 	read_finite(weights->source, tensor, 0, elements, stored);
-	for (int first = 0; transposed && first < inputs; first += PANEL)
-		kernels->transpose(stored + (size_t) first * outputs, LESSER(PANEL, inputs - first),
-						   outputs, outputs, rows + first, inputs);
-	return rows;
+	return stored_transposed ? transposed(weights, stored, inputs, (int) (elements / inputs))
+							 : stored;
 }
 
 static MatrixParts

@@ -39,7 +39,7 @@ squash(float x)
 	return x / (1 + 0.25f * fabsf(x));
 }
 
-/* Within 2e-7 of log(x), for a positive normal x. Unlike logf, it can be vectorised. */
+/* log(x) to about the precision of a float, for a positive normal x. It can be vectorised. */
 static inline float
 logarithm(float x)
 {

@@ -58,34 +58,19 @@ typedef struct Problem
 static void
 add_column(Design *design, const double *values)
 {
-	double lowest = INFINITY, highest = -INFINITY, sum = 0, squares = 0, count = 0;
+	Range range = range_of(values, design->length);
+	double inverse = 1 / (range.most - range.least), sums[4];
 
-	for (int t = 0; t < design->length; t++)
-	{
-		lowest = values[t] < lowest ? values[t] : lowest;
-		highest = values[t] > highest ? values[t] : highest;
-	}
-
-	double inverse = 1 / (highest - lowest);
-
-	if (!(highest > lowest) || !isnormal(inverse) || design->count == MAX_COLUMNS)
+	if (!(range.most > range.least) || !isnormal(inverse) || design->count == MAX_COLUMNS)
 		return;
-	for (int t = 0; t < design->length; t++)
-		if (!isnan(values[t]))
-		{
-			double share = (values[t] - lowest) * inverse;
+	sum_powers(values, design->length, range.least, inverse, sums);
 
-			sum += share;
-			squares += share * share;
-			count++;
-		}
-
-	double mean = sum / count, deviation = sqrt(squares / count - mean * mean);
+	double mean = sums[1] / sums[0], deviation = sqrt(sums[2] / sums[0] - mean * mean);
 	float *column = NEW(design->arena, float, design->total), held = 0;
 
 	for (int t = 0; t < design->total; t++)
 	{
-		double share = (values[t] - lowest) * inverse;
+		double share = (values[t] - range.least) * inverse;
 
 		held = isnan(share) ? held : (float) ((fmin(fmax(share, -1e6), 1e6) - mean) / deviation);
 		column[t] = held;
