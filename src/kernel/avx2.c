@@ -13,6 +13,8 @@
 #define load_first(from, count, filler)                                                            \
 	((Floats) ((Ints) _mm256_maskload_ps(from, (__m256i) first_lanes(count)) |                     \
 			   ((Ints) splat(filler) & ~first_lanes(count))))
+#define broadcast_four(from) _mm256_broadcast_ps((const void *) (from))
+#define load_as_doubles(from) _mm256_cvtps_pd(_mm_loadu_ps(from))
 #define positive_bits(x) _mm256_movemask_ps(_mm256_cmp_ps(x, splat(0), _CMP_NLE_UQ))
 #define compress(x, bits) _mm256_permutevar8x32_ps(x, (__m256i) lanes_with(bits))
 

@@ -10,6 +10,8 @@
 #define load_first(from, count, filler)                                                            \
 	_mm512_mask_loadu_ps(splat(filler), first_lanes(count), from)
 #define store_first(to, count, x) _mm512_mask_storeu_ps(to, first_lanes(count), x)
+#define broadcast_four(from) _mm512_broadcast_f32x4(_mm_loadu_ps(from))
+#define load_as_doubles(from) _mm512_cvtps_pd(_mm256_loadu_ps(from))
 
 /* Intel's cores have the instruction too, but only AMD's are known to gain by it. */
 #define has_bfloat16() (__builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"))

@@ -6,6 +6,7 @@
 #include "kernel/float_kernels.h"
 #include "kernel/packed_kernel.h"
 #include "kernel/rounding_kernels.h"
+#include "kernel/series_kernels.h"
 #include "kernel/sparse_kernel.h"
 #include "kernel/training_kernels.h"
 
@@ -38,5 +39,6 @@ const Kernels KERNELS = {
 	.maximum = maximum,
 	.sum_exponentials = sum_exponentials,
 	.to_bfloat16 = to_bfloat16,
+	.series = &series_kernels,
 	.training = &training_kernels,
 };

@@ -224,6 +224,7 @@ typedef struct Kernels
 
 	void (*to_bfloat16)(const float *x, int count, uint16_t *out);
 
+	const struct SeriesKernels *series;
 	const struct TrainingKernels *training;
 } Kernels;
 

@@ -4,6 +4,7 @@
  * kernel_table.h. If it has the instructions, it first defines these too:
  *
  *   load_first(from, count, filler), store_first(to, count, x)   touch only the first lanes
+ *   broadcast_four(from) and load_as_doubles(from)       loads that the compiler would split
  *   dot_bfloat16(sum, a, b) and has_bfloat16()           sum + a . b, for lanes made by pair_of
  *   compress(x, bits) and positive_bits(x)               move the lanes with a bit to the front
  */
@@ -149,13 +150,41 @@ pair_of(Floats low, Floats high)
 	return (Floats) (((Bits) low + 0x8000) >> 16 | (((Bits) high + 0x8000) & 0xffff0000));
 }
 
+/* `lanes` count through a and then b. They should be known when compiling. */
+INLINE Floats
+shuffle(Floats a, Floats b, Ints lanes)
+{
+#ifdef __clang__
+	Floats chosen = a;
+
+	UNROLLED for (int i = 0; i < LANES; i++)
+	{
+		chosen[i] = (lanes[i] < LANES ? a : b)[lanes[i] % LANES];
+	}
+	return chosen;
+#else
+	return __builtin_shuffle(a, b, lanes);
+#endif
+}
+
 INLINE Floats
 swap_lanes(Floats vector, int distance)
 {
-	Floats swapped = vector;
+	return shuffle(vector, vector, lane_numbers() ^ distance);
+}
 
-	UNROLLED for (int i = 0; i < LANES; i++) swapped[i] = vector[i ^ distance];
-	return swapped;
+/* Four floats, again and again. */
+INLINE Floats
+repeat_four(const float *from)
+{
+#ifdef broadcast_four
+	return broadcast_four(from);
+#else
+	Floats repeated = {0};
+
+	UNROLLED for (int i = 0; i < LANES; i++) repeated[i] = from[i % 4];
+	return repeated;
+#endif
 }
 
 /* The sum of all lanes, in each. */

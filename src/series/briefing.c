@@ -14,13 +14,20 @@
 /* The network has seen no steps past this one, so later ones are described as it is. */
 #define LAST_KNOWN_STEP 1024
 
+#define CELLS_A_SCALE (PATCH_CELLS * PATCHES_A_SCALE)
+#define LONGEST_CELL 48
+
+/* Steps are described this many at a time, in one vector. */
+#define FEW WIDEST_VECTOR
+
 const float penalty_rates[PENALTIES] = {2, 3, 3};
 
 typedef struct Context
 {
 	const Standard *standard;
 	const Guides *guides;
-	float weights[SPANS][GUIDES];
+	EachGuide weights[SPANS];
+	float span_errors[SPANS]; /* of the guides, so weighted */
 
 	/* The scale of step h, from 1, is first_scale * h^growth, and grows more slowly when far. */
 	float first_scale;
@@ -61,13 +68,13 @@ logarithm(float x)
 static float
 log_ratio(float above, float below)
 {
-	return clamp_float(logf((above + LEAST_ERROR) / (below + LEAST_ERROR)), -5, 5);
+	return clamp_float(logarithm((above + LEAST_ERROR) / (below + LEAST_ERROR)), -5, 5);
 }
 
 static float
 weighted(const float *weights, const float *errors)
 {
-	return sum_of_products(weights, errors, GUIDES);
+	return sum_of_products(weights, errors, PADDED(GUIDES));
 }
 
 /*
@@ -77,17 +84,20 @@ weighted(const float *weights, const float *errors)
 static void
 set_penalties(const Context *context, const float *errors, float *penalties)
 {
-	float least = errors[0], slack = LEAST_ERROR + context->least_scale + context->standard->doubt;
+	float slack = LEAST_ERROR + context->least_scale + context->standard->doubt;
+	float length = (float) context->standard->length;
 
-	for (int guide = 1; guide < GUIDES; guide++)
-		least = LESSER(least, errors[guide]);
-	for (int guide = 0; guide < GUIDES; guide++)
-		penalties[guide] = logarithm(LESSER((errors[guide] + slack) / (least + slack), 400));
-	for (int guide = 0; guide < GUIDES; guide++)
+	FOR_PADDED(guide, GUIDES)
+		penalties[guide] = (int) guide < GUIDES ? -errors[guide] : -INFINITY;
+
+	float least = -kernels->maximum(penalties, PADDED(GUIDES));
+
+	FOR_PADDED(guide, GUIDES)
 	{
-		float evidence = (float) context->standard->length + 25 * penalties[guide];
+		float penalty = logarithm(clamp_float((errors[guide] + slack) / (least + slack), 1, 400));
+		float evidence = length + 25 * penalty;
 
-		penalties[guide] *= evidence / (evidence + 60);
+		penalties[guide] = penalty * (evidence / (evidence + 60));
 	}
 }
 
@@ -103,12 +113,15 @@ weigh_guides(Context *context, Briefing *briefing)
 		float *weights = context->weights[span];
 
 		set_penalties(context, guides->span_errors[span], briefing->span_penalties[span]);
-		for (int guide = 0; guide < GUIDES; guide++)
-			weights[guide] = -penalty_rates[0] * briefing->next_penalties[guide] -
+		FOR_PADDED(guide, GUIDES)
+			weights[guide] = ((int) guide < GUIDES ? 0 : -INFINITY) -
+							 penalty_rates[0] * briefing->next_penalties[guide] -
 							 penalty_rates[1] * briefing->overall_penalties[guide] -
 							 penalty_rates[2] * briefing->span_penalties[span][guide];
 	}
-	kernels->softmax(context->weights[0], briefing->span_count, GUIDES, GUIDES, 1);
+	kernels->softmax(context->weights[0], briefing->span_count, PADDED(GUIDES), PADDED(GUIDES), 1);
+	for (int span = 0; span < briefing->span_count; span++)
+		context->span_errors[span] = weighted(context->weights[span], guides->span_errors[span]);
 }
 
 static float
@@ -287,45 +300,65 @@ summarize(const Context *context, Briefing *briefing, Arena *arena)
 	put(&cursor, squash(4 * context->guides->recent_drift / scale));
 }
 
-/* Describes points [first, end), which are not empty. */
-static void
-describe_cell(const Context *context, int first, int end, float *cursor)
+/* Means over the cells of one scale, latest first. */
+typedef struct Cells
 {
-	const Standard *standard = context->standard;
-	float value = 0, adjusted = 0, present = 0, share = 1 / (float) (end - first);
-	int from = GREATER(first, 1);
-	float change =
-		mean_distance(context->adjusted + from, context->adjusted + from - 1, end - from);
+	float values[CELLS_A_SCALE];
+	float adjusted[CELLS_A_SCALE];
+	float changes[CELLS_A_SCALE];
+	float present[CELLS_A_SCALE];
+} Cells;
 
-	for (int t = first; t < end; t++)
+/* Of points [first, end), which are not empty. */
+static void
+measure_cell(const Context *context, int first, int end, Cells *cells, int cell)
+{
+	static const float ones[LONGEST_CELL] = {[0 ... LONGEST_CELL - 1] = 1};
+	const float *series[] = {context->standard->values + first, context->adjusted + first,
+							 context->standard->present + first};
+	const float *later = context->adjusted + GREATER(first, 1);
+	float sums[] = {*series[0], *series[1], *series[2]}, share = 1 / (float) (end - first);
+
+	if (end - first > 1)
 	{
-		value += standard->values[t];
-		adjusted += context->adjusted[t];
-		present += standard->present[t];
+		kernels->dots(ones, series, COUNT_OF(series), end - first, sums);
+		cells->changes[cell] = mean_distance(later, later - 1, end - GREATER(first, 1));
 	}
-
-	float away = (adjusted * share - context->level) / context->typical_scale;
-
-	put(&cursor, squash(value * share));
-	put(&cursor, 0.7f * squash(away));
-	put(&cursor, squash(0.1f * away));
-	put(&cursor, 0.7f * squash(change / context->first_scale));
-	put(&cursor, present * share - 0.5f);
+	else
+		cells->changes[cell] = first > 0 ? fabsf(later[0] - later[-1]) : 0;
+	cells->values[cell] = sums[0] * share;
+	cells->adjusted[cell] = sums[1] * share;
+	cells->present[cell] = sums[2] * share;
 }
 
 static void
 add_patches(const Context *context, Briefing *briefing, int cell_points, int first_place)
 {
-	int end = context->standard->length;
+	int length = context->standard->length;
+	int count = LESSER(CEIL_DIV(length, cell_points), CELLS_A_SCALE);
+	float inputs[CELL_WIDTH][CELLS_A_SCALE];
+	Cells cells = {0};
 
-	for (int place = first_place; place < first_place + PATCHES_A_SCALE && end > 0; place++)
+	for (int cell = 0, end = length; cell < count; cell++, end -= cell_points)
+		measure_cell(context, GREATER(end - cell_points, 0), end, &cells, cell);
+	for (int cell = 0; cell < CELLS_A_SCALE; cell++)
+	{
+		float away = (cells.adjusted[cell] - context->level) / context->typical_scale;
+
+		inputs[0][cell] = squash(cells.values[cell]);
+		inputs[1][cell] = 0.7f * squash(away);
+		inputs[2][cell] = squash(0.1f * away);
+		inputs[3][cell] = 0.7f * squash(cells.changes[cell] / context->first_scale);
+		inputs[4][cell] = cells.present[cell] - 0.5f;
+	}
+	for (int first = 0; first < count; first += PATCH_CELLS)
 	{
 		float *patch = briefing->patches[briefing->patch_count];
 
-		briefing->patch_places[briefing->patch_count++] = place;
+		briefing->patch_places[briefing->patch_count++] = first_place + first / PATCH_CELLS;
 		memset(patch, 0, PATCH_WIDTH * sizeof(float));
-		for (size_t cell = 0; cell < PATCH_CELLS && end > 0; cell++, end -= cell_points)
-			describe_cell(context, GREATER(end - cell_points, 0), end, patch + cell * CELL_WIDTH);
+		kernels->transpose(inputs[0] + first, CELL_WIDTH, LESSER(PATCH_CELLS, count - first),
+						   CELLS_A_SCALE, patch, CELL_WIDTH);
 	}
 }
 
@@ -333,106 +366,144 @@ add_patches(const Context *context, Briefing *briefing, int cell_points, int fir
 static float
 blend_step(const Context *context, StepBrief *brief)
 {
-	const Guides *guides = context->guides;
+	static const EachGuide none;
 	const float *weights = context->weights[brief->span];
-	float *departures = brief->departures, none[GUIDES] = {0};
-
-	for (int guide = 0; guide < GUIDES; guide++)
-		departures[guide] = guides->paths[(size_t) guide * guides->steps + brief->step];
-
-	float blend = weighted(weights, departures), scale = scale_at(context, brief->step);
-
-	for (int guide = 0; guide < GUIDES; guide++)
-		departures[guide] -= blend;
+	const float *paths = context->guides->paths[brief->step];
+	float blend = weighted(weights, paths), scale = scale_at(context, brief->step);
+	float *departures = brief->departures;
 
 	/* So far out, trends part faster than any backtest showed, and the band must follow them. */
 	if (brief->step > LAST_KNOWN_STEP)
+	{
+		FOR_PADDED(guide, GUIDES)
+			departures[guide] = paths[guide] - blend;
 		scale = fmaxf(scale, weighted_distance(departures, none, weights, GUIDES) *
 								 (1 - (float) LAST_KNOWN_STEP / (float) brief->step));
-
-	float inverse = 1 / scale;
-
-	for (int guide = 0; guide < GUIDES; guide++)
-		departures[guide] =
-			clamp_float(departures[guide] * inverse, -FARTHEST_DEPARTURE, FARTHEST_DEPARTURE);
+	}
+	FOR_PADDED(guide, GUIDES)
+	{
+		departures[guide] = clamp_float((paths[guide] - blend) * (1 / scale), -FARTHEST_DEPARTURE,
+										FARTHEST_DEPARTURE);
+		brief->inputs[guide] = 0.7f * squash(1.5f * departures[guide]);
+	}
 	brief->blend = blend;
 	brief->scale = scale;
-	return weighted_distance(departures, none, weights, GUIDES);
+	return weighted_distance(departures, none, weights, PADDED(GUIDES));
 }
 
-/* The guides' backtested error at this step, or at the same phase of an earlier cycle. */
-static float
-error_at_phase(const Context *context, const StepBrief *brief)
+/* The step if backtests reached it, or else the same phase of an earlier cycle. */
+static int
+tested_step(const Context *context, const StepBrief *brief)
+{
+	const Guides *guides = context->guides;
+	int period = context->standard->periods[0], step = brief->step;
+	int reach = LESSER(guides->reach, GREATER(span_start(brief->span + 1), guides->tested));
+
+	if (step < reach)
+		return step;
+	return period > 0 && period <= reach ? reach - period + (step - reach) % period : reach - 1;
+}
+
+/* What is known of a few steps, besides each guide's departure. */
+typedef struct Steps
+{
+	int step[FEW];
+	float blend[FEW];
+	float scale[FEW];
+	float disagreement[FEW];
+	float offset[FEW]; /* of the season */
+	float span_error[FEW];
+	float tested_error[FEW];
+	float tested_scale[FEW];
+	float trends[TRENDS][FEW];
+} Steps;
+
+static void
+measure_step(const Context *context, StepBrief *brief, Steps *steps, int i)
 {
 	const Guides *guides = context->guides;
 	const float *weights = context->weights[brief->span];
-	int period = context->standard->periods[0], step = brief->step;
-	int reach = LESSER(guides->reach, GREATER(span_start(brief->span + 1), guides->tested));
-	float error = 0;
+	int step = brief->step, tested = tested_step(context, brief);
 
-	if (step >= reach)
-		step = period > 0 && period <= reach ? reach - period + (step - reach) % period : reach - 1;
-	for (int guide = 0; guide < GUIDES; guide++)
-		error += weights[guide] * guides->step_errors[guide * guides->reach + step];
-	return log_ratio(error, scale_at(context, step));
+	steps->disagreement[i] = blend_step(context, brief);
+	steps->step[i] = step;
+	steps->blend[i] = brief->blend;
+	steps->scale[i] = brief->scale;
+	steps->offset[i] =
+		guides->seasons.kinds[SEASON_BOTH_ADDED].offset[context->standard->length + step];
+	steps->span_error[i] = context->span_errors[brief->span];
+	steps->tested_error[i] = weighted(weights, guides->step_errors[tested]);
+	steps->tested_scale[i] = tested == step ? brief->scale : scale_at(context, tested);
+
+	float lead = (float) (step + 1) / brief->scale;
+
+	steps->trends[0][i] = brief->trends[0] = clamp_float(guides->drift * lead, -6, 6);
+	steps->trends[1][i] = brief->trends[1] = clamp_float(guides->recent_drift * lead, -6, 6);
 }
 
 static void
-describe_step(const Context *context, StepBrief *brief)
+describe_few(const Context *context, StepBrief *briefs, int count)
 {
-	const Standard *standard = context->standard;
-	const Season *season = &context->guides->seasons.kinds[SEASON_BOTH_ADDED];
-	float disagreement = blend_step(context, brief), inverse = 1 / brief->scale;
-	float distance = (float) LESSER(brief->step + 1, LAST_KNOWN_STEP), blend = brief->blend;
-	float period = (float) GREATER(standard->periods[0], 1), *cursor = brief->inputs;
-	float offset = season->offset[standard->length + brief->step];
-	float lead = (float) (brief->step + 1) * inverse;
+	const Standard standard = *context->standard;
+	float period = (float) GREATER(standard.periods[0], 1), level = context->level;
+	float last = standard.values[standard.length - 1], inputs[STEP_WIDTH - GUIDES][FEW];
+	int reach = context->guides->reach;
+	Steps steps = {0};
 
-	brief->trends[0] = clamp_float(context->guides->drift * lead, -6, 6);
-	brief->trends[1] = clamp_float(context->guides->recent_drift * lead, -6, 6);
-	for (int guide = 0; guide < GUIDES; guide++)
-		put(&cursor, 0.7f * squash(1.5f * brief->departures[guide]));
-	put(&cursor, logf(distance) - 2.3f);
-	put(&cursor, 3 / distance);
-	put(&cursor, squash(logf(distance / period)));
-	put(&cursor, distance > period);
-	put(&cursor, 0.5f * log_ratio(distance, (float) standard->length) + 1);
-	put(&cursor, brief->step >= context->guides->reach);
-	put(&cursor, 2 * error_at_phase(context, brief));
-	put(&cursor, 2 * log_ratio(weighted(context->weights[brief->span],
-										context->guides->span_errors[brief->span]),
-							   brief->scale));
-	put(&cursor, 0.7f * log_ratio(brief->scale, 1) + 0.7f);
-	put(&cursor, log_ratio(brief->scale, context->first_scale));
-	put(&cursor, squash(3 * disagreement));
-	put(&cursor, squash(brief->trends[0]));
-	put(&cursor, squash(brief->trends[1]));
-	put(&cursor, squash(blend));
-	put(&cursor, squash(blend * inverse * 0.5f));
-	put(&cursor, squash(offset));
-	put(&cursor, squash((blend - offset - context->level) * inverse));
-	put(&cursor, 2 * log_ratio(GREATER(blend - standard->zero, 0.05f),
-							   GREATER(context->level - standard->zero, 0.3f)));
-	put(&cursor, 3 / (1 + GREATER(blend - standard->zero, 0) * inverse));
-	put(&cursor, 3 / (1 + GREATER(blend - standard->floor, 0) * inverse));
-	put(&cursor, 3 / (1 + GREATER(standard->ceiling - blend, 0) * inverse));
-	put(&cursor, squash((standard->values[standard->length - 1] - blend) * inverse));
+	for (int i = 0; i < count; i++)
+		measure_step(context, &briefs[i], &steps, i);
+	FOR_PADDED(i, FEW)
+	{
+		float distance = (float) LESSER(steps.step[i] + 1, LAST_KNOWN_STEP);
+		float blend = steps.blend[i], scale = steps.scale[i], inverse = 1 / scale;
+		int at = 0;
+
+		inputs[at++][i] = logarithm(distance) - 2.3f;
+		inputs[at++][i] = 3 / distance;
+		inputs[at++][i] = squash(logarithm(distance / period));
+		inputs[at++][i] = distance > period ? 1 : 0;
+		inputs[at++][i] = 0.5f * log_ratio(distance, (float) standard.length) + 1;
+		inputs[at++][i] = steps.step[i] >= reach ? 1 : 0;
+		inputs[at++][i] = 2 * log_ratio(steps.tested_error[i], steps.tested_scale[i]);
+		inputs[at++][i] = 2 * log_ratio(steps.span_error[i], scale);
+		inputs[at++][i] = 0.7f * log_ratio(scale, 1) + 0.7f;
+		inputs[at++][i] = log_ratio(scale, context->first_scale);
+		inputs[at++][i] = squash(3 * steps.disagreement[i]);
+		inputs[at++][i] = squash(steps.trends[0][i]);
+		inputs[at++][i] = squash(steps.trends[1][i]);
+		inputs[at++][i] = squash(blend);
+		inputs[at++][i] = squash(blend * inverse * 0.5f);
+		inputs[at++][i] = squash(steps.offset[i]);
+		inputs[at++][i] = squash((blend - steps.offset[i] - level) * inverse);
+		inputs[at++][i] = 2 * log_ratio(GREATER(blend - standard.zero, 0.05f),
+										GREATER(level - standard.zero, 0.3f));
+		inputs[at++][i] = 3 / (1 + GREATER(blend - standard.zero, 0) * inverse);
+		inputs[at++][i] = 3 / (1 + GREATER(blend - standard.floor, 0) * inverse);
+		inputs[at++][i] = 3 / (1 + GREATER(standard.ceiling - blend, 0) * inverse);
+		inputs[at][i] = squash((last - blend) * inverse);
+	}
+	kernels->transpose(inputs[0], COUNT_OF(inputs), count, FEW, briefs->inputs + GUIDES,
+					   sizeof(StepBrief) / sizeof(float));
 }
 
 static void
 describe_span(const Context *context, Briefing *briefing, int span)
 {
-	StepBrief first = {.step = span_start(span), .span = span};
-	float disagreement = blend_step(context, &first), *cursor = briefing->spans[span];
+	StepBrief first;
+	float *cursor = briefing->spans[span];
+
+	first.step = span_start(span);
+	first.span = span;
+
+	float disagreement = blend_step(context, &first);
 
 	put_penalties(&cursor, briefing->span_penalties[span]);
 	for (int guide = 0; guide < GUIDES; guide++)
-		put(&cursor, 0.7f * squash(1.5f * first.departures[guide]));
+		put(&cursor, first.inputs[guide]);
 	put(&cursor, squash(3 * disagreement));
 	put(&cursor, first.step >= context->guides->reach);
 	put(&cursor, log_ratio(first.scale, context->first_scale));
-	put(&cursor, 2 * log_ratio(weighted(context->weights[span], context->guides->span_errors[span]),
-							   first.scale));
+	put(&cursor, 2 * log_ratio(context->span_errors[span], first.scale));
 }
 
 static void
@@ -451,8 +522,9 @@ describe_steps(const Context *context, const ForecastCase *item, Briefing *brief
 		brief->penalties[0] = briefing->next_penalties;
 		brief->penalties[1] = briefing->overall_penalties;
 		brief->penalties[2] = briefing->span_penalties[span];
-		describe_step(context, brief);
 	}
+	for (int first = 0; first < briefing->step_count; first += FEW)
+		describe_few(context, briefing->steps + first, LESSER(FEW, briefing->step_count - first));
 }
 
 WIDELY void
@@ -484,8 +556,8 @@ brief_case(const ForecastCase *item, Briefing *briefing, Arena *arena)
 	set_scale(&context);
 	summarize(&context, briefing, arena);
 	add_patches(&context, briefing, 1, 0);
-	if (standard.length > PATCH_CELLS * PATCHES_A_SCALE)
-		add_patches(&context, briefing, LESSER(GREATER(standard.periods[0], 4), 48),
+	if (standard.length > CELLS_A_SCALE)
+		add_patches(&context, briefing, LESSER(GREATER(standard.periods[0], 4), LONGEST_CELL),
 					PATCHES_A_SCALE);
 	for (int span = 0; span < briefing->span_count; span++)
 		describe_span(&context, briefing, span);

@@ -30,7 +30,7 @@ extern const float penalty_rates[PENALTIES];
 typedef struct StepBrief
 {
 	float inputs[STEP_WIDTH];
-	float departures[GUIDES];
+	EachGuide departures;
 	float trends[TRENDS];			   /* how far the two drifts lead, as departures */
 	const float *penalties[PENALTIES]; /* each [GUIDES] */
 	float blend;
@@ -55,9 +55,9 @@ typedef struct Briefing
 	StepBrief *steps;
 	int step_count;
 
-	float next_penalties[GUIDES];
-	float overall_penalties[GUIDES];
-	float span_penalties[SPANS][GUIDES];
+	EachGuide next_penalties;
+	EachGuide overall_penalties;
+	EachGuide span_penalties[SPANS];
 } Briefing;
 
 /* The history has at least 3 points and is not constant. */

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "series/ridge.h"
 #include "series/standard.h"
 #include "series/sums.h"
 
@@ -311,21 +312,18 @@ static void
 fit_chosen(const Problem *problem, float *weights, double *slopes, Arena *arena)
 {
 	int count = problem->chosen_count, points = problem->points;
-	double *gram = NEW(arena, double, (size_t) count *count);
-	double moments[MAX_COLUMNS], ridge[MAX_COLUMNS];
-	const float *target = weighted_copy(problem, problem->target, weights, arena);
-	const float *columns[MAX_COLUMNS];
+	const float *series[1 + MAX_COLUMNS] = {
+		weighted_copy(problem, problem->target, weights, arena)};
 	float *residual = arena_copy(arena, problem->target, points, sizeof(float));
 
 	for (int i = 0; i < count; i++)
-	{
-		columns[i] = weighted_copy(problem, problem->columns[problem->chosen[i]], weights, arena);
-		moments[i] = sum_of_products(columns[i], target, points);
-		for (int j = 0; j <= i; j++)
-			gram[i * count + j] = sum_of_products(columns[i], columns[j], points);
-		ridge[i] = 1e-6 * gram[i * count + i];
-	}
-	solve_ridge(gram, ridge, moments, count, slopes, arena);
+		series[1 + i] =
+			weighted_copy(problem, problem->columns[problem->chosen[i]], weights, arena);
+
+	Regression regression = regression_of(series, count, points, arena);
+
+	solve_regressions(&regression, 1, arena);
+	memcpy(slopes, regression.weights, count * sizeof(double));
 	for (int i = 0; i < count; i++)
 		for (int t = 0; t < points; t++)
 			residual[t] -= (float) slopes[i] * problem->columns[problem->chosen[i]][t];

@@ -10,6 +10,9 @@
 #define ALWAYS_TESTED 24
 #define SCORED_POINTS 160
 
+#define GUIDES_AT_ONCE 10
+_Static_assert(GUIDES % GUIDES_AT_ONCE == 0, "no guide is left over");
+
 /* The guides, ready to forecast from the end of the history and from earlier origins. */
 typedef struct Ensemble
 {
@@ -17,8 +20,7 @@ typedef struct Ensemble
 	const Seasons *seasons;
 	Smoothers smoothers;
 	Recursion recursions[RECURSIONS];
-	const float *replays[RECURSIONS]; /* [earlier origins, reach] */
-	int reach;
+	size_t replay_stride;
 	SeasonKind recursion_seasons[RECURSIONS];
 	int replayed; /* the latest points that the recursions have forecast */
 	float median;
@@ -123,11 +125,11 @@ fit_recursions(Ensemble *ensemble, const RecursionPlan *plan, Arena *arena)
 		if (table[i].season != SEASON_NONE)
 			values = season_remove(&seasons->kinds[table[i].season], values, length, arena);
 		ensemble->recursion_seasons[i] = table[i].season;
-		ensemble->recursions[i] = recursion_fit(&table[i].shape, values, plan, arena);
-		ensemble->replays[i] =
-			recursion_replay(&ensemble->recursions[i], plan, ensemble->origins + 1,
-							 ensemble->origin_count - 1, arena);
+		ensemble->recursions[i].shape = table[i].shape;
+		ensemble->recursions[i].values = values;
 	}
+	ensemble->replay_stride = PADDED(plan->reach);
+	recursions_fit(ensemble->recursions, RECURSIONS, plan, arena);
 }
 
 static inline float
@@ -136,7 +138,7 @@ median_of_three(float a, float b, float c)
 	return clamp_float(c, LESSER(a, b), GREATER(a, b));
 }
 
-/* For `count` times from `first`, the median of the values up to five periods before. */
+/* For `count` times from `first`, the median of the values up to five periods before. Padded. */
 static void
 median_of_cycles(const float *values, int period, int first, int count, float *out)
 {
@@ -155,7 +157,7 @@ median_of_cycles(const float *values, int period, int first, int count, float *o
 		run = cycles >= 5 ? count - done : LESSER(count - done, period - t % period);
 		for (int i = 0; i < 5; i++)
 			back[i] = values + t - (size_t) (i % cycles + 1) * period;
-		for (int i = 0; i < run; i++)
+		FOR_PADDED(i, run)
 		{
 			float a = back[0][i], b = back[1][i], c = back[2][i], d = back[3][i];
 			float low = GREATER(LESSER(a, b), LESSER(c, d));
@@ -168,31 +170,33 @@ median_of_cycles(const float *values, int period, int first, int count, float *o
 
 /* Puts back the season that was taken out for a recursion. */
 static void
-add_season(const Ensemble *ensemble, int recursion, int first, int count, float *values)
+add_season(const Ensemble *ensemble, int recursion, const float *levels, int first, int count,
+		   float *out)
 {
-	SeasonKind kind = ensemble->recursion_seasons[recursion];
-	const Season *season = &ensemble->seasons->kinds[kind];
+	const Season *season = &ensemble->seasons->kinds[ensemble->recursion_seasons[recursion]];
+	const float *gain = season->gain + first, *offset = season->offset + first;
 
-	for (int i = 0; kind != SEASON_NONE && i < count; i++)
-		values[i] = values[i] * season->gain[first + i] + season->offset[first + i];
+	FOR_PADDED(i, count)
+		out[i] = levels[i] * gain[i] + offset[i];
 }
 
-/* Writes `count` steps of every guide from the origin with this index. */
+/* Writes `count` steps of every guide from the origin with this index, in order and padded. */
 static void
 forecast_from(const Ensemble *ensemble, int index, int count, float *out, size_t stride)
 {
 	int origin = ensemble->origins[index];
+	float median = ensemble->median;
 
 	smoothers_forecast(&ensemble->smoothers, &ensemble->smoothers.states[index], origin, count, out,
 					   stride);
 	out += (size_t) SMOOTHERS * stride;
 	for (int i = 0; i < RECURSIONS; i++, out += stride)
 	{
-		memcpy(out,
-			   index > 0 ? ensemble->replays[i] + (size_t) (index - 1) * ensemble->reach
-						 : ensemble->recursions[i].future,
-			   count * sizeof(float));
-		add_season(ensemble, i, origin, count, out);
+		const Recursion *own = &ensemble->recursions[i];
+
+		add_season(ensemble, i,
+				   index > 0 ? own->replays + (index - 1) * ensemble->replay_stride : own->future,
+				   origin, count, out);
 	}
 	for (int which = 0; which < MAX_PERIODS; which++, out += stride)
 	{
@@ -202,15 +206,25 @@ forecast_from(const Ensemble *ensemble, int index, int count, float *out, size_t
 		for (int step = period; step < count; step++)
 			out[step] = out[step - period];
 	}
-	for (int step = 0; step < count; step++)
-		out[step] = ensemble->median;
+	FOR_PADDED(step, count)
+		out[step] = median;
+}
+
+/* From [GUIDES, PADDED(steps)]. */
+static EachGuide *
+by_step(const float *by_guide, int steps, Arena *arena)
+{
+	EachGuide *rows = NEW_ZEROED(arena, EachGuide, steps);
+
+	kernels->transpose(by_guide, GUIDES, steps, PADDED(steps), rows[0], COUNT_OF(rows[0]));
+	return rows;
 }
 
 /* Weights that sum to 1 and favour the latest of the last `count` points. */
 static float *
 recency_weights(const Standard *standard, int count, Arena *arena)
 {
-	float *weights = NEW(arena, float, count);
+	float *weights = NEW_ZEROED(arena, float, count + 2 * WIDEST_VECTOR) + WIDEST_VECTOR;
 	const float *present = standard->present + standard->length - count;
 	float memory = (float) LESSER(count + 2, GREATER(24, 2 * standard->periods[0]));
 	float weight = 1, total = 0;
@@ -230,19 +244,17 @@ score_next_steps(const Ensemble *ensemble, const SmootherPlan *plan, float *erro
 {
 	int count = plan->scored, first = ensemble->standard->length - count;
 	const float *actual = ensemble->standard->values + first;
-	float expected[SCORED_POINTS];
+	float expected[SCORED_POINTS + WIDEST_VECTOR];
 
+	memset(errors, 0, sizeof(EachGuide));
 	memcpy(errors, ensemble->smoothers.errors, sizeof ensemble->smoothers.errors);
 	for (int guide = SMOOTHERS; guide < GUIDES; guide++)
 	{
 		int i = guide - SMOOTHERS, which = i - RECURSIONS;
 
 		if (i < RECURSIONS)
-		{
-			memcpy(expected, ensemble->recursions[i].expected + ensemble->replayed - count,
-				   count * sizeof(float));
-			add_season(ensemble, i, first, count, expected);
-		}
+			add_season(ensemble, i, ensemble->recursions[i].expected + ensemble->replayed - count,
+					   first, count, expected);
 		else if (which < MAX_PERIODS)
 			median_of_cycles(ensemble->standard->values,
 							 GREATER(ensemble->standard->periods[which], 1), first, count,
@@ -262,30 +274,35 @@ static float *
 backtest(const Ensemble *ensemble, Guides *guides, Arena *arena)
 {
 	const Standard *standard = ensemble->standard;
-	int reach = guides->reach;
-	float *paths = NEW(arena, float, (size_t) GUIDES *reach);
-	float *totals = NEW_ZEROED(arena, float, reach), *weights = NEW(arena, float, reach);
+	size_t width = PADDED(guides->reach);
+	float *paths = NEW_ZEROED(arena, float, GUIDES *width);
+	float *errors = NEW_ZEROED(arena, float, GUIDES *width);
+	float *totals = NEW_ZEROED(arena, float, width), *weights = NEW(arena, float, width);
 	float recency = 1;
 
-	guides->step_errors = NEW_ZEROED(arena, float, (size_t) GUIDES *reach);
 	for (int index = 1; index < ensemble->origin_count; index++)
 	{
-		int origin = ensemble->origins[index], count = LESSER(reach, standard->length - origin);
-		const float *restrict actual = standard->values + origin;
+		int origin = ensemble->origins[index];
+		int count = LESSER(guides->reach, standard->length - origin);
+		const float *actual = standard->values + origin, *present = standard->present + origin;
 
-		forecast_from(ensemble, index, count, paths, reach);
-		for (int step = 0; step < count; step++)
-			totals[step] += weights[step] = recency * (standard->present[origin + step] + 0.01f);
-		for (int guide = 0; guide < GUIDES; guide++)
+		forecast_from(ensemble, index, count, paths, width);
+		FOR_PADDED(step, count)
 		{
-			float *restrict errors = guides->step_errors + (size_t) guide * reach;
-			const float *restrict path = paths + (size_t) guide * reach;
-
-			for (int step = 0; step < count; step++)
-				errors[step] += weights[step] * fabsf(actual[step] - path[step]);
+			weights[step] = (float) ((int) step < count) * recency * (present[step] + 0.01f);
+			totals[step] += weights[step];
 		}
+		for (size_t first = 0; first < GUIDES * width; first += GUIDES_AT_ONCE * width)
+			FOR_PADDED(step, count)
+				for (size_t guide = 0; guide < GUIDES_AT_ONCE; guide++)
+				{
+					size_t at = first + guide * width + step;
+
+					errors[at] += weights[step] * fabsf(actual[step] - paths[at]);
+				}
 		recency *= 0.92f;
 	}
+	guides->step_errors = by_step(errors, guides->reach, arena);
 	return totals;
 }
 
@@ -294,16 +311,16 @@ average_steps(const Guides *guides, const float *totals, int first, int end, flo
 {
 	float weight = 0;
 
+	FOR_PADDED(guide, GUIDES)
+		errors[guide] = 0;
 	for (int step = first; step < end; step++)
-		weight += totals[step];
-	for (int guide = 0; guide < GUIDES; guide++)
 	{
-		float sum = 0;
-
-		for (int step = first; step < end; step++)
-			sum += guides->step_errors[guide * guides->reach + step];
-		errors[guide] = sum / weight;
+		weight += totals[step];
+		FOR_PADDED(guide, GUIDES)
+			errors[guide] += guides->step_errors[step][guide];
 	}
+	FOR_PADDED(guide, GUIDES)
+		errors[guide] /= weight;
 }
 
 static void
@@ -318,11 +335,10 @@ summarize_errors(Guides *guides, const float *totals, int spans)
 			average_steps(guides, totals, span_start(span), LESSER(span_start(span + 1), reach),
 						  guides->span_errors[span]);
 		else
-			memcpy(guides->span_errors[span], guides->span_errors[span - 1],
-				   GUIDES * sizeof(float));
-	for (int guide = 0; guide < GUIDES; guide++)
-		for (int step = 0; step < reach; step++)
-			guides->step_errors[guide * reach + step] /= totals[step];
+			memcpy(guides->span_errors[span], guides->span_errors[span - 1], sizeof(EachGuide));
+	for (int step = 0; step < reach; step++)
+		FOR_PADDED(guide, GUIDES)
+			guides->step_errors[step][guide] *= 1 / totals[step];
 }
 
 static float
@@ -350,19 +366,23 @@ guides_for(const Standard *standard, int horizon, Arena *arena)
 						 .weights = recency_weights(standard, scored, arena),
 						 .scored = scored};
 
-	guides->reach = ensemble.reach = LESSER(farthest, GREATER(span_start(spans), ALWAYS_TESTED));
-	guides->steps = plan.steps = GREATER(horizon, guides->reach);
-	guides->paths = NEW(arena, float, (size_t) GUIDES * guides->steps);
-	guides->seasons = estimate_seasons(standard, guides->steps, arena);
+	guides->reach = LESSER(farthest, GREATER(span_start(spans), ALWAYS_TESTED));
+	plan.steps = GREATER(horizon, guides->reach);
+	guides->seasons = estimate_seasons(standard, plan.steps, arena);
 
 	ensemble.smoothers = smoothers_run(standard, ensemble.seasons, &plan, arena);
 	ensemble.median = recent_median(standard);
 	ensemble.replayed = GREATER(scored, length - ensemble.origins[ensemble.origin_count - 1]);
 	fit_recursions(&ensemble,
-				   &(RecursionPlan){length, guides->steps, ensemble.replayed, guides->reach},
+				   &(RecursionPlan){length, plan.steps, ensemble.replayed, ensemble.origins + 1,
+									ensemble.origin_count - 1, guides->reach},
 				   arena);
 	score_next_steps(&ensemble, &plan, guides->next_errors);
-	forecast_from(&ensemble, 0, guides->steps, guides->paths, guides->steps);
+
+	float *paths = NEW(arena, float, (size_t) GUIDES *PADDED(horizon));
+
+	forecast_from(&ensemble, 0, horizon, paths, PADDED(horizon));
+	guides->paths = by_step(paths, horizon, arena);
 	summarize_errors(guides, backtest(&ensemble, guides, arena), spans);
 	guides->drift = ensemble.smoothers.states[0].trend[SMOOTHER_DRIFT + 1];
 	guides->recent_drift = ensemble.smoothers.states[0].trend[SMOOTHER_DAMPED];

@@ -6,10 +6,14 @@
 #define SERIES_GUIDES_H
 
 #include "series/smoothers.h"
+#include "series/wide.h"
 
 #define RECURSIONS 11
 #define MEDIANS 3
 #define GUIDES (SMOOTHERS + RECURSIONS + MEDIANS)
+
+/* A number for each guide, and then zeros. */
+typedef float EachGuide[PADDED(GUIDES)];
 
 /* The horizon is cut into spans that grow with their distance. The last has no end. */
 #define SPANS 12
@@ -21,17 +25,16 @@ int spans_covering(int horizon);
 typedef struct Guides
 {
 	Seasons seasons;
-	int steps;	  /* at least the horizon */
-	float *paths; /* [GUIDES, steps] */
+	EachGuide *paths; /* [horizon] */
 
 	/* Mean absolute errors: one step ahead, over the first `tested` steps, and in each span. */
-	float next_errors[GUIDES];
-	float overall_errors[GUIDES];
-	float span_errors[SPANS][GUIDES]; /* a span too far to test repeats the one before */
+	EachGuide next_errors;
+	EachGuide overall_errors;
+	EachGuide span_errors[SPANS]; /* a span too far to test repeats the one before */
 	int tested;
 
-	int reach;			/* the steps that backtests reached */
-	float *step_errors; /* [GUIDES, reach] */
+	int reach;				/* the steps that backtests reached */
+	EachGuide *step_errors; /* [reach] */
 
 	float drift; /* for each step, in the long run and lately */
 	float recent_drift;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "series/ridge.h"
 #include "series/sums.h"
 
 #define FITTED_POINTS 2048
@@ -10,19 +11,32 @@
 /* The variance that a weight is expected to have around its starting value. */
 #define WEIGHT_VARIANCE 0.06
 
+/* Steps are forecast in blocks, and what lies before a block counts for all its steps at once. */
+#define BLOCK WIDEST_VECTOR
+
 /* The modelled quantity, with zeros before the history and room for the horizon after it. */
 typedef struct Fit
 {
 	Term terms[MAX_TERMS];
+	const float *columns[MAX_TERMS]; /* each term's value at the fitted and the scored times */
 	int term_count;
 	int reach;
 	int difference;
 	int length;
+	const float *values;
 	float mean;
 	float *modelled;
 	double *totals; /* running totals of it */
 	double limit;	/* on its size, which keeps an unstable fit in check */
 } Fit;
+
+/* The next value as a weighted sum of running totals, each so many steps before the latest. */
+typedef struct Taps
+{
+	int backs[2 * MAX_TERMS];
+	double weights[2 * MAX_TERMS];
+	int count;
+} Taps;
 
 static int
 term_reach(const Term *term)
@@ -52,219 +66,283 @@ choose_terms(Fit *fit, const RecursionShape *wanted)
 	}
 }
 
-/* A term's value at `count` times from `first`, in `space` if it has to be computed. */
-static const float *
-term_column(const Fit *fit, const Term *term, int first, int count, float *space)
+static int
+first_fitted(const Fit *fit)
 {
-	const double *ends = fit->totals + first - term->lag + 1;
-	double share = 1.0 / term->width;
-
-	if (term->width == 1)
-		return fit->modelled + first - term->lag;
-	for (int i = 0; i < count; i++)
-		space[i] = (float) ((ends[i] - ends[i - term->width]) * share);
-	return space;
-}
-
-/* Sets the weights from the points after `first`; returns the share of variance left over. */
-static double
-fit_weights(Fit *fit, int first, Arena *arena)
-{
-	int count = fit->term_count, points = fit->length - first;
-	Term *terms = fit->terms;
-	const float *target = fit->modelled + first;
-	const float *columns[1 + MAX_TERMS] = {target};
-	float products[1 + MAX_TERMS];
-	double gram[MAX_TERMS * MAX_TERMS], moments[MAX_TERMS], pulled[MAX_TERMS];
-	double ridge[MAX_TERMS], weights[MAX_TERMS];
-	double squares = sum_of_products(target, target, points), left = squares;
-
-	for (int i = 0; i < count; i++)
-	{
-		columns[1 + i] = term_column(fit, &terms[i], first, points, NEW(arena, float, points));
-		kernels->dots(columns[1 + i], columns, 2 + i, points, products);
-		moments[i] = products[0];
-		for (int j = 0; j <= i; j++)
-			gram[i * count + j] = products[1 + j];
-		ridge[i] = 1e-6 * gram[i * count + i];
-	}
-
-	/* A plain fit measures the noise, and the noise says how far to trust the fit. */
-	solve_ridge(gram, ridge, moments, count, weights, arena);
-	for (int i = 0; i < count; i++)
-		left -= weights[i] * (moments[i] + ridge[i] * weights[i]);
-	left = GREATER(left, 0);
-	for (int i = 0; i < count; i++)
-	{
-		ridge[i] += left / (points - count) / WEIGHT_VARIANCE;
-		pulled[i] = moments[i] + ridge[i] * terms[i].weight;
-	}
-	solve_ridge(gram, ridge, pulled, count, weights, arena);
-	for (int i = 0; i < count; i++)
-		terms[i].weight = weights[i];
-	return left / (squares + 1e-30);
+	return fit->reach + fit->difference;
 }
 
 static void
-set_modelled(Fit *fit, const float *values, bool centred, int horizon, Arena *arena)
+set_modelled(Fit *fit, bool centred, int horizon, Arena *arena)
 {
-	int length = fit->length, difference = fit->difference, before = fit->reach;
-	float *modelled = fit->modelled = NEW(arena, float, before + length) + before;
-	double *totals = fit->totals = NEW(arena, double, before + length + horizon + 1) + before;
-	double mean = 0;
+	int length = fit->length, difference = fit->difference, before = PADDED(fit->reach);
+	float *modelled = fit->modelled = padded_floats(arena, before + length) + before;
+	double *totals = fit->totals =
+		NEW(arena, double, before + length + 1 + PADDED(horizon)) + before;
+	const float *values = fit->values;
 
 	memset(modelled - before, 0, (before + difference) * sizeof(float));
 	memset(totals - before, 0, before * sizeof(double));
-	for (int t = difference; t < length; t++)
-		modelled[t] = values[t] - (difference > 0 ? values[t - difference] : 0);
-	fill_running_totals(modelled, length, totals);
+	memset(totals + length + 1, 0, BLOCK * sizeof(double));
+	FOR_PADDED(i, length - difference)
+		modelled[difference + i] = values[difference + i] - (difference > 0 ? values[i] : 0);
+	kernels->series->running_totals(modelled, length, totals);
 	if (!centred)
 		return;
-	mean = fit->mean = (float) (totals[length] / (length - difference));
-	for (int t = difference; t < length; t++)
+
+	float mean = fit->mean = (float) (totals[length] / (length - difference));
+
+	FOR_PADDED(i, length - difference)
 	{
-		modelled[t] -= fit->mean;
-		totals[t + 1] -= mean * (t + 1 - difference);
+		modelled[difference + i] -= mean;
+		totals[difference + i + 1] -= (double) mean * ((int) i + 1);
 	}
 }
 
-/*
- * Continues running totals for `count` steps, and writes each new value to `out`. A term is the
- * difference of two totals. The latest of all stays in a register, and the others are older.
- */
-static void
-continue_totals(const Fit *fit, double *totals, int count, double limit, float *out)
+/* Indexed by time, from `first`. */
+static const float *
+term_column(const Fit *fit, const Term *term, int first, Arena *arena)
 {
-	const double *sources[2 * MAX_TERMS];
-	double weights[2 * MAX_TERMS], latest = totals[0], latest_weight = 0;
-	int source_count = 0;
+	if (term->width == 1)
+		return fit->modelled - term->lag;
 
-	for (int k = 2 * fit->term_count - 1; k >= 0; k--)
+	const double *ends = fit->totals + first - term->lag + 1, *starts = ends - term->width;
+	float *means = padded_floats(arena, fit->length);
+	double share = 1.0 / term->width;
+
+	FOR_PADDED(i, fit->length - first)
+		means[first + i] = (float) ((ends[i] - starts[i]) * share);
+	return means;
+}
+
+static void
+prepare(Fit *fit, const Recursion *recursion, const RecursionPlan *plan, Arena *arena)
+{
+	const RecursionShape *shape = &recursion->shape;
+	int needed =
+		shape->fitted || shape->centred ? GREATER(FITTED_POINTS, plan->scored) : plan->scored;
+
+	fit->difference = shape->difference;
+	fit->length = plan->length;
+	fit->limit = 1e6;
+	choose_terms(fit, shape);
+	fit->length = LESSER(plan->length, first_fitted(fit) + needed);
+	fit->values = recursion->values + plan->length - fit->length;
+	set_modelled(fit, shape->centred, plan->horizon, arena);
+	for (int k = 0; k < fit->term_count; k++)
+		fit->columns[k] = term_column(fit, &fit->terms[k],
+									  LESSER(first_fitted(fit), fit->length - plan->scored), arena);
+}
+
+static Regression
+regression_for(const Fit *fit, Arena *arena)
+{
+	int first = first_fitted(fit);
+	const float *series[1 + MAX_TERMS] = {fit->modelled + first};
+
+	for (int k = 0; k < fit->term_count; k++)
+		series[1 + k] = fit->columns[k] + first;
+	return regression_of(series, fit->term_count, fit->length - first, arena);
+}
+
+/* A plain fit measures the noise, and the noise says how far to trust the fit. */
+static void
+allow_for_noise(Fit *fit, const Regression *plain)
+{
+	double left = squares_left(plain);
+	double pull = left / (fit->length - first_fitted(fit) - fit->term_count) / WEIGHT_VARIANCE;
+
+	for (int k = 0; k < fit->term_count; k++)
+	{
+		plain->ridge[k] += pull;
+		plain->weights[k] = fit->terms[k].weight;
+	}
+
+	/* An exact fit may grow as it likes. Any other stays near the sizes that it has seen. */
+	if (left > 1e-5 * (plain->gram[0] + 1e-30))
+		fit->limit = 6 * sqrtf(sum_of_products(fit->modelled, fit->modelled, fit->length) /
+							   (float) (fit->length - fit->difference));
+}
+
+static void
+set_weights(Fit *const *fits, Regression *regressions, int count, Arena *arena)
+{
+	solve_regressions(regressions, count, arena);
+	for (int i = 0; i < count; i++)
+		allow_for_noise(fits[i], &regressions[i]);
+	solve_regressions(regressions, count, arena);
+	for (int i = 0; i < count; i++)
+		for (int k = 0; k < fits[i]->term_count; k++)
+			fits[i]->terms[k].weight = regressions[i].weights[k];
+}
+
+static void
+expect_each(const Fit *fit, int count, float *out)
+{
+	int first = fit->length - count, back = fit->difference;
+	int early = LESSER(GREATER(back - first, 0), count);
+	const float *values = fit->values;
+	float mean = fit->mean;
+
+	for (int i = 0; i < early; i++)
+		out[i] = values[0];
+	FOR_PADDED(i, count - early)
+		out[early + i] = mean + (back > 0 ? values[first + early - back + i] : 0);
+	for (int k = 0; k < fit->term_count; k++)
+	{
+		const float *column = fit->columns[k] + first;
+		float weight = (float) fit->terms[k].weight;
+
+		FOR_PADDED(i, count)
+			out[i] += weight * column[i];
+	}
+}
+
+/* A term is the difference of two totals. Returns the weight of the latest total. */
+static double
+find_taps(const Fit *fit, Taps *near, Taps *far)
+{
+	double weights[BLOCK] = {0};
+
+	near->count = far->count = 0;
+	for (int k = 0; k < 2 * fit->term_count; k++)
 	{
 		const Term *term = &fit->terms[k / 2];
 		int back = term->lag - 1 + k % 2 * term->width;
 		double weight = (k % 2 ? -term->weight : term->weight) / term->width;
 
-		latest_weight += back == 0 ? weight : 0;
-		sources[source_count] = totals - back;
-		weights[source_count] = weight;
-		source_count += back > 0;
+		if (back < BLOCK)
+			weights[back] += weight;
+		far->backs[far->count] = back;
+		far->weights[far->count] = weight;
+		far->count += back >= BLOCK;
 	}
+	for (int back = BLOCK - 1; back > 0; back--)
+	{
+		near->backs[near->count] = back;
+		near->weights[near->count] = weights[back];
+		near->count += weights[back] != 0;
+	}
+	return weights[0];
+}
+
+/*
+ * Continues two running totals, and writes each new value to `out`. Every step waits for the one
+ * before, so the second comes for nothing.
+ */
+static void
+continue_totals(const Fit *fit, double *const totals[2], const double limits[2], int count,
+				float *const out[2])
+{
+	Taps near, far;
+	double latest_weight = find_taps(fit, &near, &far), latest[2] = {totals[0][0], totals[1][0]};
+	double older[2][BLOCK];
+
 	for (int t = 0; t < count; t++)
 	{
-		double next = 0;
+		for (int run = 0; t % BLOCK == 0 && run < 2; run++)
+		{
+			memset(older[run], 0, sizeof older[run]);
+			for (int k = 0; k < far.count; k++)
+				FOR_PADDED(i, BLOCK)
+					older[run][i] += far.weights[k] * (totals[run] + t - far.backs[k])[i];
+		}
 
-		for (int k = 0; k < source_count; k++)
-			next += weights[k] * sources[k][t];
-		next += latest_weight * latest;
-		if (__builtin_expect(fabs(next) > limit, false))
-			next = copysign(limit, next);
-		totals[t + 1] = latest += next;
-		out[t] = (float) next;
+		double next[2] = {older[0][t % BLOCK], older[1][t % BLOCK]};
+
+		for (int k = 0; k < near.count; k++)
+			for (int run = 0; run < 2; run++)
+				next[run] += near.weights[k] * totals[run][t - near.backs[k]];
+		for (int run = 0; run < 2; run++)
+		{
+			next[run] += latest_weight * latest[run];
+			if (__builtin_expect(fabs(next[run]) > limits[run], false))
+				next[run] = copysign(limits[run], next[run]);
+			totals[run][t + 1] = latest[run] += next[run];
+			out[run][t] = (float) next[run];
+		}
 	}
 }
 
-static void
-forecast(const Fit *fit, const float *values, int horizon, float *out)
+/* Sets the future, and returns what a surprise of 1 does to later values, with zeros around it. */
+static const float *
+forecast(const Fit *fit, const RecursionPlan *plan, float *future, Arena *arena)
 {
-	int back = fit->difference;
+	int horizon = plan->horizon, back = fit->difference, before = PADDED(plan->reach);
+	float *response = NEW_ZEROED(arena, float, before + PADDED(horizon) + 1) + before;
+	double *totals = NEW_ZEROED(arena, double, fit->reach + horizon + 1) + fit->reach;
 
-	continue_totals(fit, fit->totals + fit->length, horizon, fit->limit, out);
+	totals[0] = response[0] = 1;
+	continue_totals(fit, (double *[]){fit->totals + fit->length, totals},
+					(double[]){fit->limit, 1000}, horizon, (float *[]){future, response + 1});
 	for (int t = 0; t < horizon; t++)
-		out[t] += fit->mean + (back == 0  ? 0
-							   : t < back ? values[fit->length + t - back]
-										  : out[t - back]);
-}
-
-static void
-respond_to_surprise(const Fit *fit, int count, float *out, Arena *arena)
-{
-	double *totals = NEW_ZEROED(arena, double, fit->reach + count + 2) + fit->reach + 1;
-
-	out[0] = 1;
-	totals[0] = 1;
-	continue_totals(fit, totals, count - 1, 1000, out + 1);
-	for (int t = fit->difference; fit->difference > 0 && t < count; t++)
-		out[t] += out[t - fit->difference];
-}
-
-static void
-expect_each(const Fit *fit, const float *values, int count, float *out, Arena *arena)
-{
-	int first = fit->length - count, back = fit->difference;
-	int early = LESSER(GREATER(back - first, 0), count);
-	float *space = NEW(arena, float, count);
-
-	for (int i = 0; i < early; i++)
-		out[i] = values[0];
-	for (int i = early; i < count; i++)
-		out[i] = fit->mean + (back > 0 ? values[first + i - back] : 0);
-	for (int k = 0; k < fit->term_count; k++)
 	{
-		const float *column = term_column(fit, &fit->terms[k], first, count, space);
-		float weight = (float) fit->terms[k].weight;
-
-		for (int i = 0; i < count; i++)
-			out[i] += weight * column[i];
+		future[t] += fit->mean + (back == 0	 ? 0
+								  : t < back ? fit->values[fit->length + t - back]
+											 : future[t - back]);
+		response[t] += back > 0 && t >= back ? response[t - back] : 0;
 	}
-}
-
-WIDELY Recursion
-recursion_fit(const RecursionShape *shape, const float *values, const RecursionPlan *plan,
-			  Arena *arena)
-{
-	Recursion recursion = {values + plan->length - plan->scored, NEW(arena, float, plan->scored),
-						   NEW(arena, float, plan->horizon),
-						   NEW_ZEROED(arena, float, (size_t) 2 * plan->reach) + plan->reach};
-	ArenaMark mark = arena_mark(arena);
-	Fit fit = {.difference = shape->difference, .length = plan->length, .limit = 1e6};
-
-	choose_terms(&fit, shape);
-
-	int needed =
-		shape->fitted || shape->centred ? GREATER(FITTED_POINTS, plan->scored) : plan->scored;
-	int lead = fit.reach + fit.difference;
-
-	fit.length = LESSER(plan->length, lead + needed);
-	values += plan->length - fit.length;
-	set_modelled(&fit, values, shape->centred, plan->horizon, arena);
-
-	/* An exact fit may grow as it likes. Any other stays near the sizes that it has seen. */
-	if (shape->fitted && fit.term_count > 0 && fit_weights(&fit, lead, arena) > 1e-5)
-		fit.limit = 6 * sqrtf(sum_of_products(fit.modelled, fit.modelled, fit.length) /
-							  (float) (fit.length - fit.difference));
-	expect_each(&fit, values, plan->scored, recursion.expected, arena);
-	forecast(&fit, values, plan->horizon, recursion.future);
-	respond_to_surprise(&fit, plan->reach, recursion.response, arena);
-	arena_release(arena, mark);
-	return recursion;
+	return response;
 }
 
 /*
  * The model is linear, so a forecast is the actual less the responses to the surprises since. Row
  * i of that product's right side is the response, i steps later.
  */
-WIDELY float *
-recursion_replay(const Recursion *recursion, const RecursionPlan *plan, const int *origins,
-				 int count, Arena *arena)
+static void
+replay(const Recursion *recursion, const float *response, const RecursionPlan *plan, Arena *arena)
 {
-	size_t reach = plan->reach;
-	float *paths = NEW_ZEROED(arena, float, count *reach);
-	ArenaMark mark = arena_mark(arena);
-	float *misses = NEW_ZEROED(arena, float, count *reach);
+	int width = PADDED(plan->reach), count = plan->origin_count;
+	float *paths = recursion->replays, *misses = NEW(arena, float, (size_t) count *width);
 
 	for (size_t i = 0; i < (size_t) count; i++)
 	{
-		int left = plan->length - origins[i], steps = LESSER(left, plan->reach);
-		const float *history = recursion->history + plan->scored - left;
+		int left = plan->length - plan->origins[i], known = LESSER(PADDED(left), width);
+		const float *history = recursion->values + plan->origins[i];
 		const float *expected = recursion->expected + plan->scored - left;
 
-		memcpy(paths + i * reach, history, steps * sizeof(float));
-		for (int step = 0; step < steps; step++)
-			misses[i * reach + step] = expected[step] - history[step];
+		FOR_PADDED(step, known)
+		{
+			paths[i * width + step] = history[step];
+			misses[i * width + step] = expected[step] - history[step];
+		}
+		FOR_PADDED(step, width - known)
+			paths[i * width + known + step] = misses[i * width + known + step] = 0;
 	}
-	kernels->multiply_floats(&(FloatProduct){count, plan->reach, plan->reach, misses, reach, 1,
-											 recursion->response, -1, paths, reach, true});
-	arena_release(arena, mark);
-	return paths;
+	for (int first = 0, part = 4 * WIDEST_VECTOR; first < width; first += part)
+		kernels->multiply_floats(
+			&(FloatProduct){count, LESSER(part, width - first), LESSER(first + part, plan->reach),
+							misses, width, 1, response + first, -1, paths + first, width, true});
+}
+
+WIDELY void
+recursions_fit(Recursion *recursions, int count, const RecursionPlan *plan, Arena *arena)
+{
+	Fit *fits = NEW_ZEROED(arena, Fit, count), **fitted = NEW(arena, Fit *, count);
+	Regression *regressions = NEW(arena, Regression, count);
+	int fitted_count = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		prepare(&fits[i], &recursions[i], plan, arena);
+		if (!recursions[i].shape.fitted || fits[i].term_count == 0)
+			continue;
+		fitted[fitted_count] = &fits[i];
+		regressions[fitted_count++] = regression_for(&fits[i], arena);
+	}
+	set_weights(fitted, regressions, fitted_count, arena);
+	for (int i = 0; i < count; i++)
+	{
+		Recursion *own = &recursions[i];
+
+		own->expected = padded_floats(arena, plan->scored);
+		own->future = padded_floats(arena, plan->horizon);
+		own->replays = NEW(arena, float, (size_t) plan->origin_count *PADDED(plan->reach));
+
+		ArenaMark mark = arena_mark(arena);
+
+		expect_each(&fits[i], plan->scored, own->expected);
+		replay(own, forecast(&fits[i], plan, own->future, arena), plan, arena);
+		arena_release(arena, mark);
+	}
 }

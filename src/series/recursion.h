@@ -27,22 +27,23 @@ typedef struct RecursionPlan
 	int length;
 	int horizon;
 	int scored; /* how many of the latest points are forecast one step ahead */
-	int reach;	/* the longest forecast from an earlier origin; at most the horizon */
+
+	const int *origins; /* earlier lengths of the history, within those points */
+	int origin_count;
+	int reach; /* the longest forecast from one of them; at most the horizon */
 } RecursionPlan;
 
 typedef struct Recursion
 {
-	const float *history; /* [scored]: the latest points */
-	float *expected;	  /* [scored]: each from the points before it */
-	float *future;		  /* [horizon] */
-	float *response; /* [reach], after as many zeros: what a surprise of 1 does to later values */
+	RecursionShape shape;
+	const float *values; /* [length] */
+
+	/* What recursions_fit gives. All are padded, as the values must be. */
+	float *expected; /* [scored]: each from the points before it */
+	float *future;	 /* [horizon] */
+	float *replays;	 /* [origins, PADDED(reach)]: what would have been forecast, up to the end */
 } Recursion;
 
-Recursion recursion_fit(const RecursionShape *shape, const float *values, const RecursionPlan *plan,
-						Arena *arena);
-
-/* [count, reach]: what would have been forecast at each of these lengths of the history. */
-float *recursion_replay(const Recursion *recursion, const RecursionPlan *plan, const int *origins,
-						int count, Arena *arena);
+void recursions_fit(Recursion *recursions, int count, const RecursionPlan *plan, Arena *arena);
 
 #endif

@@ -27,13 +27,22 @@ typedef struct Frame
 } Frame;
 
 static Season
+new_season(const Frame *frame, int cycle)
+{
+	return (Season){padded_floats(frame->arena, frame->total),
+					padded_floats(frame->arena, frame->total), cycle};
+}
+
+static Season
 no_season(const Frame *frame)
 {
-	Season season = {NEW(frame->arena, float, frame->total),
-					 NEW_ZEROED(frame->arena, float, frame->total), 0};
+	Season season = new_season(frame, 0);
 
-	for (int t = 0; t < frame->total; t++)
+	FOR_PADDED(t, frame->total)
+	{
 		season.gain[t] = 1;
+		season.offset[t] = 0;
+	}
 	return season;
 }
 
@@ -43,7 +52,7 @@ moving_level(const Frame *frame, const float *values, int period)
 {
 	int length = frame->length, half = period / 2, last = length - period;
 	const double *totals = running_totals(values, length, frame->arena);
-	float *level = NEW(frame->arena, float, length);
+	float *level = padded_floats(frame->arena, length);
 	double share = 1.0 / period;
 	float slope = (float) ((totals[length] - totals[last] - totals[period]) * share / last);
 	float lean = period % 2 == 0 ? slope / 2 : 0;
@@ -70,43 +79,22 @@ blur(const Frame *frame, float *values, int side)
 	}
 }
 
-/*
- * For each point and one cycle more, the weighted sum of the values at its phase in other cycles.
- * Later cycles count for little where memory is short, so that backtests stay honest.
- */
-static float *
-sum_other_cycles(const Frame *frame, const float *values, const Folding *folding)
-{
-	int length = frame->length, period = folding->period;
-	float keep = folding->keep, hindsight = keep >= 0.8f ? 1 : 0.05f;
-	float *earlier = NEW(frame->arena, float, length + period);
-	float *later = NEW(frame->arena, float, length);
-
-	memset(earlier, 0, period * sizeof(float));
-	for (int t = 0; t < length; t++)
-		earlier[t + period] = keep * earlier[t] + values[t];
-	memset(later + length - period, 0, period * sizeof(float));
-	for (int t = length - 1; t >= period; t--)
-		later[t - period] = keep * later[t] + values[t];
-	for (int t = 0; t < length; t++)
-		earlier[t] += hindsight * later[t];
-	return earlier;
-}
-
 /* The season of the values' departures from their moving level. */
 WIDELY static Season
 fold(const Frame *frame, const float *values, const float *level, Folding folding)
 {
 	int length = frame->length, period = folding.period;
-	int known = LESSER(length + period, frame->total);
 	float zero = frame->standard->zero;
-	Season season = no_season(frame);
+	const float *present = frame->standard->present;
+	Season season = new_season(frame, period);
 	ArenaMark mark = arena_mark(frame->arena);
-	float *departures = NEW(frame->arena, float, length), *bases = NEW(frame->arena, float, length);
+	float *departures = padded_floats(frame->arena, length);
+	float *bases = padded_floats(frame->arena, length);
+	float *ratios = padded_floats(frame->arena, GREATER(length + period, frame->total));
 
-	for (int t = 0; t < length; t++)
+	FOR_PADDED(t, length)
 	{
-		float weight = frame->standard->present[t] + 0.05f;
+		float weight = present[t] + 0.05f;
 
 		departures[t] = weight * (values[t] - level[t]);
 		bases[t] = folding.scaled ? weight * GREATER(level[t] - zero, 0.05f) : weight;
@@ -117,19 +105,19 @@ fold(const Frame *frame, const float *values, const float *level, Folding foldin
 		blur(frame, bases, folding.blur);
 	}
 
-	const float *above = sum_other_cycles(frame, departures, &folding);
-	const float *below = sum_other_cycles(frame, bases, &folding);
-
-	for (int t = 0; t < known; t++)
-		season.offset[t] = above[t] / (below[t] + 1e-12f);
-	for (int t = known; t < frame->total; t++)
-		season.offset[t] = season.offset[t - period];
-	for (int t = 0; folding.scaled && t < frame->total; t++)
+	/* Later cycles count for little where memory is short, so that backtests stay honest. */
+	kernels->series->divide_cycles(&(CycleRatio){
+		departures, bases, length, period, folding.keep, folding.keep >= 0.8f ? 1 : 0.05f,
+		NEW(frame->arena, float, (length / period + 2) * 2 * WIDEST_VECTOR), ratios});
+	for (int t = length + period; t < frame->total; t++)
+		ratios[t] = ratios[t - period];
+	FOR_PADDED(t, frame->total)
 	{
-		season.gain[t] = clamp_float(1 + season.offset[t], LEAST_GAIN, 1 / LEAST_GAIN);
-		season.offset[t] = zero * (1 - season.gain[t]);
+		float gain = clamp_float(1 + ratios[t], LEAST_GAIN, 1 / LEAST_GAIN);
+
+		season.gain[t] = folding.scaled ? gain : 1;
+		season.offset[t] = folding.scaled ? zero * (1 - gain) : ratios[t];
 	}
-	season.cycle = period;
 	arena_release(frame->arena, mark);
 	return season;
 }
@@ -137,7 +125,7 @@ fold(const Frame *frame, const float *values, const float *level, Folding foldin
 WIDELY float *
 season_remove(const Season *season, const float *values, int length, Arena *arena)
 {
-	float *level = NEW(arena, float, length);
+	float *level = padded_floats(arena, length);
 
 	for (int t = 0; t < length; t++)
 		level[t] = (values[t] - season->offset[t]) / season->gain[t];
@@ -180,7 +168,7 @@ despike(const Frame *frame, const float *level, int period)
 {
 	int length = frame->length;
 	const float *values = frame->standard->values;
-	float *calm = arena_copy(frame->arena, values, length, sizeof(float));
+	float *calm = arena_copy(frame->arena, values, PADDED(length), sizeof(float));
 	float *usual = usual_values(frame, calm, level, period),
 		  *misses = NEW(frame->arena, float, length);
 	float limit = OUTLIER * mean_distance(calm, usual, length);

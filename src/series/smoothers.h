@@ -2,23 +2,14 @@
 #ifndef SERIES_SMOOTHERS_H
 #define SERIES_SMOOTHERS_H
 
+#include "kernel/series.h"
 #include "series/seasons.h"
 
-/* Four speeds of level under every season, then four kinds of trend under the first few. */
-#define SMOOTHER_SPEEDS 4
-#define TRENDED_SEASONS 3
-#define SMOOTHER_GROUPS (SEASON_KINDS + TRENDED_SEASONS)
-#define SMOOTHERS (SMOOTHER_GROUPS * SMOOTHER_SPEEDS)
+_Static_assert(SMOOTHED_SEASONS == SEASON_KINDS, "every kind of season has its smoothers");
 
 /* The smoothers with a trend under SEASON_SCALED: the long-run drift, and a recent one. */
 #define SMOOTHER_DRIFT ((SEASON_KINDS + SEASON_SCALED) * SMOOTHER_SPEEDS)
 #define SMOOTHER_DAMPED (SMOOTHER_DRIFT + 2)
-
-typedef struct SmootherState
-{
-	float level[SMOOTHERS];
-	float trend[SMOOTHERS];
-} SmootherState;
 
 typedef struct Smoothers
 {

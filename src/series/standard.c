@@ -264,7 +264,7 @@ WIDELY Standard
 standardize(const ForecastCase *item, Arena *arena)
 {
 	int length = item->length;
-	float *values = NEW(arena, float, length), *present = NEW(arena, float, length);
+	float *values = padded_floats(arena, length), *present = padded_floats(arena, length);
 	Standard standard = {.length = length, .values = values, .present = present};
 	const double *given = item->values;
 
