@@ -34,7 +34,7 @@ include $(PGXS)
 src/pg/%.o: override CFLAGS += -O2 -Wno-unused-parameter -Wno-sign-compare
 
 # The server's flags would keep loops over floats from being vectorised.
-$(foreach folder,kernel nn series train,src/$(folder)/%.o): override CFLAGS += \
+$(foreach folder,kernel nn series model train,src/$(folder)/%.o): override CFLAGS += \
 	-fno-wrapv -fstrict-aliasing -fomit-frame-pointer
 
 # Only these files may use newer instructions; kernel/dispatch.c picks among them at run time.

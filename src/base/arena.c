@@ -96,6 +96,20 @@ new_block(Arena *arena, size_t size)
 	return block;
 }
 
+/* Not inlined, so that the usual allocation saves no registers. */
+__attribute__((noinline)) static void *
+start_block(Arena *arena, size_t bytes)
+{
+	ArenaBlock *block = EXACT_BLOCKS ? NULL : take_spare_block(arena, bytes);
+
+	if (!block)
+		block = new_block(arena, bytes);
+	block->next = arena->top.block;
+	arena->top.block = block;
+	arena->top.used = bytes;
+	return block->data;
+}
+
 void *
 arena_alloc(Arena *arena, size_t count, size_t size)
 {
@@ -105,18 +119,10 @@ arena_alloc(Arena *arena, size_t count, size_t size)
 	if (__builtin_mul_overflow(count, size, &bytes) || bytes > LARGEST_ALLOCATION)
 		fail(FAULT_LIMIT, "cannot allocate %zu items of %zu bytes", count, size);
 
-	size_t start = bytes >= 256 ? ROUND_UP(top->used, 64) : ROUND_UP(top->used, 16);
+	size_t start = bytes >= ALIGNED_BYTES ? ROUND_UP(top->used, 64) : ROUND_UP(top->used, 16);
 
 	if (EXACT_BLOCKS || !top->block || start + bytes > top->block->size)
-	{
-		ArenaBlock *block = EXACT_BLOCKS ? NULL : take_spare_block(arena, bytes);
-
-		if (!block)
-			block = new_block(arena, bytes);
-		block->next = top->block;
-		top->block = block;
-		start = 0;
-	}
+		return start_block(arena, bytes);
 	top->used = start + bytes;
 	return top->block->data + start;
 }

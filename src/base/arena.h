@@ -22,7 +22,9 @@ typedef struct ArenaMark
 Arena *arena_create(size_t limit);
 void arena_destroy(Arena *arena);
 
-/* Allocations of 256 bytes or more are aligned to 64 bytes, others to 16. */
+/* Allocations of this size or more are aligned to 64 bytes, others to 16. */
+#define ALIGNED_BYTES 256
+
 void *arena_alloc(Arena *arena, size_t count, size_t size);
 void *arena_zeroed(Arena *arena, size_t count, size_t size);
 void *arena_copy(Arena *arena, const void *data, size_t count, size_t size);

@@ -104,38 +104,45 @@ multiply_floats(const FloatProduct *product)
 	multiply_floats_as(*product, false);
 }
 
+INLINE void
+transpose_square(const float *in, size_t in_stride, float *out, size_t out_stride)
+{
+	typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
+	Four from[4], mixed[4];
+
+	UNROLLED for (int i = 0; i < 4; i++) from[i] = *(const Four *) (in + i * in_stride);
+	UNROLLED for (int i = 0; i < 4; i += 2)
+	{
+		mixed[i] = (Four){from[i][0], from[i + 1][0], from[i][1], from[i + 1][1]};
+		mixed[i + 1] = (Four){from[i][2], from[i + 1][2], from[i][3], from[i + 1][3]};
+	}
+	UNROLLED for (int i = 0; i < 4; i++)
+	{
+		Four top = mixed[i / 2], bottom = mixed[i / 2 + 2];
+		int at = i % 2 * 2;
+
+		*(Four *) (out + i * out_stride) = (Four){top[at], top[at + 1], bottom[at], bottom[at + 1]};
+	}
+}
+
+/* The last square of each side may overlap the one before. */
 static void
 transpose(const float *restrict in, int rows, int columns, size_t in_stride, float *restrict out,
 		  size_t out_stride)
 {
-	typedef float Four __attribute__((vector_size(16), aligned(4), may_alias));
-	int whole_rows = rows & ~3;
-	int whole_columns = columns & ~3;
-
-	for (int row = 0; row < whole_rows; row += 4)
-		for (int column = 0; column < whole_columns; column += 4)
+	if (rows < 4 || columns < 4)
+	{
+		for (int row = 0; row < rows; row++)
+			for (int column = 0; column < columns; column++)
+				out[column * out_stride + row] = in[row * in_stride + column];
+		return;
+	}
+	for (int down = 0; down < rows; down += 4)
+		for (int across = 0; across < columns; across += 4)
 		{
-			Four from[4], mixed[4];
+			size_t row = LESSER(down, rows - 4), column = LESSER(across, columns - 4);
 
-			UNROLLED for (int i = 0; i < 4; i++)
-			{
-				from[i] = *(const Four *) (in + (row + i) * in_stride + column);
-			}
-			UNROLLED for (int i = 0; i < 4; i += 2)
-			{
-				mixed[i] = (Four){from[i][0], from[i + 1][0], from[i][1], from[i + 1][1]};
-				mixed[i + 1] = (Four){from[i][2], from[i + 1][2], from[i][3], from[i + 1][3]};
-			}
-			UNROLLED for (int i = 0; i < 4; i++)
-			{
-				Four top = mixed[i / 2], bottom = mixed[i / 2 + 2];
-				int at = i % 2 * 2;
-
-				*(Four *) (out + (column + i) * out_stride + row) =
-					(Four){top[at], top[at + 1], bottom[at], bottom[at + 1]};
-			}
+			transpose_square(in + row * in_stride + column, in_stride,
+							 out + column * out_stride + row, out_stride);
 		}
-	for (int row = 0; row < rows; row++)
-		for (int column = row < whole_rows ? whole_columns : 0; column < columns; column++)
-			out[column * out_stride + row] = in[row * in_stride + column];
 }

@@ -37,6 +37,7 @@ const Kernels KERNELS = {
 	.dot = dot,
 	.dots = dots,
 	.maximum = maximum,
+	.exponentiate = exponentiate,
 	.sum_exponentials = sum_exponentials,
 	.to_bfloat16 = to_bfloat16,
 	.series = &series_kernels,

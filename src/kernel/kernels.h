@@ -61,7 +61,7 @@ typedef struct Rounding
 {
 	const float *x; /* [rows, count] */
 	size_t stride;
-	int rows; /* at most TILE_ROWS */
+	int rows;
 	int count;
 	Blocking blocking;
 	Side side;
@@ -218,6 +218,9 @@ typedef struct Kernels
 				 float *out);
 
 	float (*maximum)(const float *x, int count);
+
+	/* x = exp(x), for x up to 87. */
+	void (*exponentiate)(float *x, int count);
 
 	/* The sum of exp(x - shift). */
 	float (*sum_exponentials)(const float *x, int count, float shift);

@@ -11,6 +11,7 @@
 
 /* A block of rounded rows stays in the second-level cache while the weights stream past. */
 #define ROW_BLOCK_BYTES (160 << 10)
+#define FEW_ROWS_BYTES (16 << 10)
 #define FLOAT_ROW_BLOCK 512
 #define SPARSE_ROW_BLOCK 256
 
@@ -74,13 +75,14 @@ round_rows(const Matrix *matrix, const Product *product, Side side, Arena *scrat
 	int32_t *rounded = NEW(scratch, int32_t, product->rows * words);
 	bool rotates = matrix->format == MATRIX_INT8 || matrix->format == MATRIX_INT8_FINE;
 	size_t padded = ROUND_UP(matrix->inputs, ROTATION);
-	float *few = rotates || matrix->reads_lists ? NEW(scratch, float, TILE_ROWS *padded) : NULL;
+	int step = TILE_ROWS * (int) GREATER(FEW_ROWS_BYTES / (TILE_ROWS * padded * sizeof(float)), 1);
+	float *few = rotates || matrix->reads_lists ? NEW(scratch, float, step *padded) : NULL;
 
-	for (int first = 0; first < product->rows; first += TILE_ROWS)
+	for (int first = 0; first < product->rows; first += step)
 	{
 		Rounding job = {product->x + first * product->x_stride,
 						product->x_stride,
-						LESSER(TILE_ROWS, product->rows - first),
+						LESSER(step, product->rows - first),
 						matrix->inputs,
 						blocking,
 						side,

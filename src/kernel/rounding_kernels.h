@@ -219,15 +219,15 @@ round_each(const Blocks *blocks, int done, int left, Floats scales, Floats start
 }
 
 INLINE void
-round_blocks(const Blocks *blocks, Floats units)
+round_blocks(const Blocks *blocks, Floats units, Floats scales)
 {
 	Floats starts[TILE_ROWS] = {0};
 	int done = 0;
 
 	for (; done + 4 * LANES <= blocks->count; done += 4 * LANES)
-		round_each(blocks, done, 4 * LANES, 1 / units, starts);
+		round_each(blocks, done, 4 * LANES, scales, starts);
 	if (done < blocks->count)
-		round_each(blocks, done, LESSER(blocks->count - done, 4 * LANES - 1), 1 / units, starts);
+		round_each(blocks, done, LESSER(blocks->count - done, 4 * LANES - 1), scales, starts);
 
 	Ints start = (Ints) reduce_four(SUM_OF_SUMS, starts);
 
@@ -239,24 +239,58 @@ round_blocks(const Blocks *blocks, Floats units)
 	}
 }
 
+INLINE Blocks
+blocks_at(const Rounding *job, int first, int block)
+{
+	int groups = LESSER(job->blocking.block_groups, job->blocking.groups);
+	size_t words = rounded_words(job->blocking, job->side);
+	Blocks blocks = {.count = LESSER(4 * groups, job->count - 4 * groups * block),
+					 .side = job->side};
+
+	UNROLLED for (int i = 0; i < TILE_ROWS; i++)
+	{
+		size_t row = LESSER(first + i, job->rows - 1);
+
+		blocks.x[i] = job->x + row * job->stride + (size_t) 4 * groups * block;
+		blocks.out[i] = job->out + row * words + (size_t) block * (groups + HEAD_WORDS(job->side));
+	}
+	return blocks;
+}
+
+/* A unit is slow to come, so the blocks before are rounded meanwhile. */
 static void
 round_int8(const Rounding *original)
 {
 	const Rounding job = *original;
-	int step = 4 * LESSER(job.blocking.block_groups, job.blocking.groups);
-	size_t words = rounded_words(job.blocking, job.side);
+	int blocks = CEIL_DIV(job.blocking.groups, job.blocking.block_groups);
+	int waiting_row = -1, waiting_block = 0;
+	Floats units = {0}, scales = {0};
 
-	for (int done = 0, word = 0; done < job.count;
-		 done += step, word += step / 4 + HEAD_WORDS(job.side))
+	for (int row = 0, block = 0; waiting_row < job.rows;)
 	{
-		Blocks blocks = {.count = LESSER(step, job.count - done), .side = job.side};
+		Floats next_units = units;
 
-		UNROLLED for (int row = 0; row < TILE_ROWS; row++)
+		if (row < job.rows)
 		{
-			blocks.x[row] = job.x + LESSER(row, job.rows - 1) * job.stride + done;
-			blocks.out[row] = job.out + LESSER(row, job.rows - 1) * words + word;
+			Blocks next = blocks_at(&job, row, block);
+
+			next_units = units_of_blocks(&next, TILE_ROWS * job.stride);
 		}
-		round_blocks(&blocks, units_of_blocks(&blocks, job.rows * job.stride));
+
+		Floats next_scales = 1 / next_units;
+
+		if (waiting_row >= 0)
+		{
+			Blocks waiting = blocks_at(&job, waiting_row, waiting_block);
+
+			round_blocks(&waiting, units, scales);
+		}
+		units = next_units;
+		scales = next_scales;
+		waiting_row = row;
+		waiting_block = block++;
+		row += block == blocks ? TILE_ROWS : 0;
+		block = block == blocks ? 0 : block;
 	}
 }
 

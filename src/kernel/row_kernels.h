@@ -104,6 +104,13 @@ maximum(const float *x, int count)
 	return largest_lane(most);
 }
 
+static void
+exponentiate(float *x, int count)
+{
+	for (int i = 0; i < count; i += LANES)
+		store_some(x + i, count - i, exponential(load_some(x + i, count - i, 0)));
+}
+
 static float
 sum_exponentials(const float *x, int count, float shift)
 {

@@ -85,19 +85,18 @@ running_totals(const float *values, int count, double *totals)
 	Doubles before = {0};
 	int i = 0;
 
-	totals[0] = 0;
 	for (; i + LANES / 2 <= count; i += LANES / 2)
 	{
-		Doubles sums = load_as_doubles(values + i);
+		Doubles own = load_as_doubles(values + i), sums = own;
 
 		UNROLLED for (int half = 1; half < LANES / 2; half *= 2)
 		{
 			sums += last_of_first_half(sums, half);
 		}
-		*(Doubles *) (totals + i + 1) = before + sums;
+		*(Doubles *) (totals + i) = before + (sums - own);
 		before += (Doubles) shuffle((Floats) sums, (Floats) sums, LANES - 2 + (lane_numbers() & 1));
 	}
-	for (; i < count; i++)
+	for (totals[i] = before[0]; i < count; i++)
 		totals[i + 1] = totals[i] + values[i];
 }
 

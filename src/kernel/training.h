@@ -57,6 +57,9 @@ typedef struct TrainingKernels
 	/* total += more. */
 	void (*add)(float *total, const float *more, int count);
 
+	/* The same, leaving `more` zeroed. */
+	void (*drain)(float *total, float *more, int count);
+
 	/* Zeroes dy where the ReLU's result y is zero, if y is not NULL, then adds dy to sums. */
 	void (*relu_backward)(const float *y, float *dy, float *sums, int count);
 

@@ -12,6 +12,17 @@ add_floats(float *restrict total, const float *restrict more, int count)
 }
 
 static void
+drain(float *total, float *more, int count)
+{
+	for (int i = 0; i < count; i += LANES)
+	{
+		store_some(total + i, count - i,
+				   load_some(total + i, count - i, 0) + load_some(more + i, count - i, 0));
+		store_some(more + i, count - i, splat(0));
+	}
+}
+
+static void
 relu_backward(const float *restrict y, float *restrict dy, float *restrict sums, int count)
 {
 	for (int i = 0; y && i < count; i++)
@@ -95,6 +106,7 @@ adamw(const AdamWPiece *original)
 
 static const TrainingKernels training_kernels = {
 	.add = add_floats,
+	.drain = drain,
 	.relu_backward = relu_backward,
 	.norm_backward = norm_backward,
 	.softmax_backward = softmax_backward,

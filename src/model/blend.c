@@ -31,21 +31,26 @@ static const float usual_gaps[GAPS] = {0.8f,  0.55f, 0.55f, 0.6f, 0.38f, 0.31f, 
 /* The step's distribution, as departures. */
 typedef struct Spread
 {
-	float weights[GUIDES];
-	float mixed; /* the guides' part of the median */
-	float gaps[GAPS];
+	_Alignas(CACHE_LINE) EachGuide weights;
+	float gaps[PADDED(GAPS)];
 	float quantiles[BLEND_LEVELS];
+	float mixed; /* the guides' part of the median */
 } Spread;
 
+/* The padding reads other controls, and gets no weight. */
 static void
 set_logits(const StepBrief *step, const BlendControls *controls, float *restrict logits)
 {
-	for (int guide = 0; guide < GUIDES; guide++)
+	const float *given = (const float *) controls;
+
+	_Static_assert(BLEND_OUTPUTS >= PADDED(GUIDES), "a row of controls is read that far");
+	FOR_PADDED(guide, GUIDES)
 	{
-		logits[guide] = controls->logits[guide];
+		float logit = given[guide];
+
 		for (int i = 0; i < PENALTIES; i++)
-			logits[guide] -=
-				(penalty_rates[i] + controls->penalty_rates[i]) * step->penalties[i][guide];
+			logit -= (penalty_rates[i] + controls->penalty_rates[i]) * step->penalties[i][guide];
+		logits[guide] = (int) guide < GUIDES ? logit : -INFINITY;
 	}
 }
 
@@ -63,7 +68,7 @@ set_quantiles(const StepBrief *step, const BlendControls *controls, Spread *spre
 	for (int i = 0; i < TRENDS; i++)
 		nudge += controls->trend_gains[i] * step->trends[i];
 	for (int gap = 0; gap < GAPS; gap++)
-		spread->gaps[gap] = usual_gaps[gap] * expf(log_gap(controls, gap));
+		spread->gaps[gap] *= usual_gaps[gap];
 	quantiles[BLEND_MEDIAN] = spread->mixed + NUDGE * nudge;
 	for (int level = BLEND_MEDIAN + 1; level < BLEND_LEVELS; level++)
 		quantiles[level] = quantiles[level - 1] + spread->gaps[level - 1];
@@ -77,10 +82,17 @@ spread_few(const StepBrief *steps, const BlendControls *controls, int count,
 {
 	count = LESSER(count, FEW_STEPS);
 	for (int i = 0; i < count; i++)
+	{
 		set_logits(&steps[i], &controls[i], spreads[i].weights);
-	kernels->softmax((float *) spreads, count, sizeof(Spread) / sizeof(float), GUIDES, 1);
+		for (int gap = 0; gap < PADDED(GAPS); gap++)
+			spreads[i].gaps[gap] = gap < GAPS ? log_gap(&controls[i], gap) : 0;
+	}
+	kernels->softmax((float *) spreads, count, sizeof(Spread) / sizeof(float), PADDED(GUIDES), 1);
 	for (int i = 0; i < count; i++)
-		spreads[i].mixed = sum_of_products(spreads[i].weights, steps[i].departures, GUIDES);
+	{
+		kernels->exponentiate(spreads[i].gaps, PADDED(GAPS));
+		spreads[i].mixed = sum_of_products(spreads[i].weights, steps[i].departures, PADDED(GUIDES));
+	}
 	for (int i = 0; i < count; i++)
 		set_quantiles(&steps[i], &controls[i], &spreads[i]);
 }

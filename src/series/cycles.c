@@ -41,15 +41,16 @@ static const float *
 lagged_products(const float *x, int points, int reach, Arena *arena)
 {
 	size_t columns = ROUND_UP(reach + FOLD, FOLD);
-	float *products = NEW(arena, float, FOLD *columns), *sums = NEW_ZEROED(arena, float, reach + 1);
+	float *products = padded_floats(arena, FOLD * columns),
+		  *sums = NEW_ZEROED(arena, float, PADDED(reach + 1));
 
 	for (int first = 0; first < (int) columns; first += 4 * FOLD)
 		kernels->multiply_floats(&(FloatProduct){FOLD, LESSER(4 * FOLD, (int) columns - first),
 												 CEIL_DIV(GREATER(points - first, 0), FOLD), x, 1,
 												 FOLD, x + first, FOLD, products + first, columns,
 												 false});
-	for (int row = 0; row < FOLD; row++)
-		for (int lag = 0; lag <= reach; lag++)
+	FOR_PADDED(lag, reach + 1)
+		for (size_t row = 0; row < FOLD; row++)
 			sums[lag] += products[row * columns + row + lag];
 	return sums;
 }
@@ -64,25 +65,33 @@ variogram_of(const float *values, int points, Arena *arena)
 					  .longest = LESSER(points / 2, reach * 3 / 4),
 					  .points = points};
 	float *level = NEW_ZEROED(arena, float, points + 5 * FOLD);
-	float slope = (values[points - 1] - values[0]) / (float) (points - 1);
+	float start = values[0], slope = (values[points - 1] - start) / (float) (points - 1);
 
 	for (int t = 0; t < points; t++)
 		level[t] =
-			clamp_float(values[t], -FARTHEST_VALUE, FARTHEST_VALUE) - values[0] - slope * (float) t;
+			clamp_float(values[t], -FARTHEST_VALUE, FARTHEST_VALUE) - start - slope * (float) t;
 
 	const float *products = lagged_products(level, points, reach, arena);
-	double squares = 2 * products[0], sum = 0;
+	float *ends = NEW(arena, float, reach), *gaps = NEW(arena, float, reach);
+
+	/* With each lag, one more point at each end has no partner. */
+	for (int i = 0; i < reach; i++)
+	{
+		ends[i] = level[i] * level[i] + level[points - 1 - i] * level[points - 1 - i];
+		gaps[i] = level[points - 1 - i] - level[i];
+	}
+
+	const double *unpaired = running_totals(ends, reach, arena);
+	const double *changes = running_totals(gaps, reach, arena), squares = 2 * products[0];
 
 	gram.convincing = 2.4f + 0.38f * logf((float) gram.longest);
 	gram.noise = (float) (1e-5 * squares / points + 1e-9);
 	for (int lag = 1; lag <= reach; lag++)
 	{
-		double early = level[lag - 1], late = level[points - lag], share = 1.0 / (points - lag);
+		double share = 1.0 / (points - lag), mean = changes[lag] * share;
 
-		squares -= early * early + late * late;
-		sum += late - early;
 		gram.variance[lag] =
-			(float) ((squares - 2 * products[lag]) * share - sum * share * sum * share);
+			(float) ((squares - unpaired[lag] - 2 * products[lag]) * share - mean * mean);
 	}
 	return gram;
 }
@@ -152,11 +161,12 @@ strongest_period(const Variogram *gram)
 {
 	const float *evidence = gram->evidence;
 	int best = 0;
+	float most = kernels->maximum(evidence, gram->longest + 1);
 
-	for (int lag = 2; lag <= gram->longest; lag++)
-		best = evidence[lag] > evidence[best] ? lag : best;
-	if (evidence[best] < gram->convincing)
+	if (most < gram->convincing)
 		return 0;
+	while (evidence[best] < most)
+		best++;
 	for (int lag = 2 * best, base = best; lag <= LESSER(gram->longest, 12 * base); lag += base)
 		if (evidence[lag] > gram->convincing && gram->variance[lag] < 0.8f * gram->variance[best] &&
 			!explains_most(gram, best, lag))

@@ -277,7 +277,7 @@ backtest(const Ensemble *ensemble, Guides *guides, Arena *arena)
 	size_t width = PADDED(guides->reach);
 	float *paths = NEW_ZEROED(arena, float, GUIDES *width);
 	float *errors = NEW_ZEROED(arena, float, GUIDES *width);
-	float *totals = NEW_ZEROED(arena, float, width), *weights = NEW(arena, float, width);
+	float *totals = NEW_ZEROED(arena, float, width), *weights = padded_floats(arena, width);
 	float recency = 1;
 
 	for (int index = 1; index < ensemble->origin_count; index++)

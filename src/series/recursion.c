@@ -83,10 +83,11 @@ set_modelled(Fit *fit, bool centred, int horizon, Arena *arena)
 
 	memset(modelled - before, 0, (before + difference) * sizeof(float));
 	memset(totals - before, 0, before * sizeof(double));
-	memset(totals + length + 1, 0, BLOCK * sizeof(double));
+	memset(totals + length, 0, (BLOCK + 1) * sizeof(double));
 	FOR_PADDED(i, length - difference)
 		modelled[difference + i] = values[difference + i] - (difference > 0 ? values[i] : 0);
-	kernels->series->running_totals(modelled, length, totals);
+	if (fit->term_count > 0 || centred)
+		kernels->series->running_totals(modelled, length, totals);
 	if (!centred)
 		return;
 

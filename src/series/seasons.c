@@ -139,7 +139,7 @@ fold_again(const Frame *frame, const float *values, const Season *inner, Folding
 	const float *rest = season_remove(inner, values, frame->length, frame->arena);
 	Season both = fold(frame, rest, moving_level(frame, rest, folding.period), folding);
 
-	for (int t = 0; t < frame->total; t++)
+	FOR_PADDED(t, frame->total)
 	{
 		both.offset[t] = both.offset[t] * inner->gain[t] + inner->offset[t];
 		both.gain[t] = GREATER(both.gain[t] * inner->gain[t], LEAST_GAIN * LEAST_GAIN);
@@ -198,7 +198,7 @@ can_fold(int period, int length)
 	return period > 0 && length >= period + period / 3 + 2;
 }
 
-Seasons
+WIDELY Seasons
 estimate_seasons(const Standard *standard, int horizon, Arena *arena)
 {
 	Frame frame = {standard, standard->length, standard->length + horizon, arena};

@@ -21,8 +21,8 @@ rates_for(int period)
 static void
 prepare_forecasts(Smoothers *smoothers, const float *damping, int steps, Arena *arena)
 {
-	smoothers->gain = padded_floats(arena, steps);
-	smoothers->offset = padded_floats(arena, steps);
+	smoothers->room.gain = padded_floats(arena, steps);
+	smoothers->room.offset = padded_floats(arena, steps);
 	for (int speed = 0; speed < SMOOTHER_SPEEDS; speed++)
 	{
 		float *sums = smoothers->trend_sums[speed] = padded_floats(arena, steps);
@@ -59,43 +59,49 @@ smoothers_run(const Standard *standard, const Seasons *seasons, const SmootherPl
 	return smoothers;
 }
 
-/* A season as it was known at `origin`: its next cycle, repeated. */
-static void
-season_ahead(const Season *season, int origin, int count, float *gain, float *offset)
+/* A season as it was known at `origin`: its next cycle, repeated in `room` if more is needed. */
+static Season
+season_ahead(const Season *season, int origin, int count, Season room)
 {
-	int cycle = season->cycle > 0 ? season->cycle : count;
-	const float *gains = season->gain + origin, *offsets = season->offset + origin;
+	Season next = {season->gain + origin, season->offset + origin, season->cycle};
 
-	for (int first = 0; first < count; first += cycle)
-		FOR_PADDED(step, LESSER(cycle, count - first))
+	if (next.cycle == 0 || next.cycle >= count)
+		return next;
+	for (int first = 0; first < count; first += next.cycle)
+		FOR_PADDED(step, LESSER(next.cycle, count - first))
 		{
-			gain[first + step] = gains[step];
-			offset[first + step] = offsets[step];
+			room.gain[first + step] = next.gain[step];
+			room.offset[first + step] = next.offset[step];
 		}
+	return room;
 }
 
 WIDELY void
 smoothers_forecast(const Smoothers *smoothers, const SmootherState *state, int origin, int count,
 				   float *out, size_t stride)
 {
-	const float *gain = smoothers->gain, *offset = smoothers->offset;
-
 	for (int kind = 0; kind < SEASON_KINDS; kind++)
 	{
-		season_ahead(&smoothers->seasons->kinds[kind], origin, count, smoothers->gain,
-					 smoothers->offset);
+		Season season =
+			season_ahead(&smoothers->seasons->kinds[kind], origin, count, smoothers->room);
+
 		for (size_t group = kind; group < SMOOTHER_GROUPS; group += SEASON_KINDS)
 		{
 			size_t first = group * SMOOTHER_SPEEDS;
+			float levels[SMOOTHER_SPEEDS], trends[SMOOTHER_SPEEDS];
 
+			memcpy(levels, state->level + first, sizeof levels);
+			memcpy(trends, state->trend + first, sizeof trends);
 			FOR_PADDED(step, count)
-				for (size_t speed = 0; speed < SMOOTHER_SPEEDS; speed++)
-				{
-					float ahead = state->trend[first + speed] * smoothers->trend_sums[speed][step];
+			{
+				float gain = season.gain[step], offset = season.offset[step];
 
+				for (size_t speed = 0; speed < SMOOTHER_SPEEDS; speed++)
 					out[(first + speed) * stride + step] =
-						(state->level[first + speed] + ahead) * gain[step] + offset[step];
-				}
+						(levels[speed] + trends[speed] * smoothers->trend_sums[speed][step]) *
+							gain +
+						offset;
+			}
 		}
 	}
 }

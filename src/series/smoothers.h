@@ -17,8 +17,7 @@ typedef struct Smoothers
 	SmootherState *states; /* at each origin */
 	float errors[SMOOTHERS];
 	float *trend_sums[SMOOTHER_SPEEDS]; /* [steps]: how far a unit of each kind of trend carries */
-	float *gain;						/* [steps] of working space */
-	float *offset;
+	Season room;						/* [steps] of working space */
 } Smoothers;
 
 typedef struct SmootherPlan

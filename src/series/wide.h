@@ -36,7 +36,8 @@
 static inline float *
 padded_floats(Arena *arena, size_t count)
 {
-	float *floats = NEW(arena, float, count + WIDEST_VECTOR);
+	float *floats =
+		NEW(arena, float, GREATER(count + WIDEST_VECTOR, ALIGNED_BYTES / sizeof(float)));
 
 	memset(floats + count, 0, WIDEST_VECTOR * sizeof(float));
 	return floats;

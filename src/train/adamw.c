@@ -6,6 +6,7 @@
 
 #include "kernel/pool.h"
 #include "kernel/training.h"
+#include "series/wide.h"
 
 #define MEAN_DECAY 0.9
 #define SQUARE_DECAY 0.99
@@ -88,16 +89,11 @@ sum_piece(void *argument, int index, Arena *scratch)
 
 	(void) scratch;
 	for (int block = 1; block < update->step->gradient_count; block++)
-	{
-		float *more = update->step->gradients[block] + piece.first;
-
-		kernels->training->add(total, more, piece.count);
-		memset(more, 0, piece.count * sizeof(float));
-	}
+		kernels->training->drain(total, update->step->gradients[block] + piece.first, piece.count);
 	update->squares[index] = kernels->dot(total, total, piece.count);
 }
 
-static void
+WIDELY static void
 update_piece(void *argument, int index, Arena *scratch)
 {
 	const Update *update = argument;

@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "series/wide.h"
+
 /* Origins in the newest tenth are held out, but never more than a third of the values. */
 #define HELD_OUT_ORIGINS 10
 #define MOST_HELD_OUT 3
@@ -205,7 +207,7 @@ in_phase(const Examples *examples, Origin origin)
 }
 
 /* A case and its actuals are consecutive. It is left alone if the other's gaps would cost much. */
-static void
+WIDELY static void
 blend(ForecastCase *item, const double *other, double share, Arena *arena)
 {
 	int count = item->length + item->horizon;
@@ -216,9 +218,10 @@ blend(ForecastCase *item, const double *other, double share, Arena *arena)
 	for (int i = 0; i < count; i++)
 	{
 		values[i] = (1 - share) * item->values[i] + share * other[i];
-		present += i < item->length && !isnan(item->values[i]);
 		lost += isnan(other[i]) != 0;
 	}
+	for (int i = 0; lost > 0 && i < item->length; i++)
+		present += !isnan(item->values[i]);
 	if (lost * 8 > present || isnan(values[0]) || isnan(values[item->length - 1]))
 		return;
 	item->values = values;
