@@ -8,7 +8,7 @@
 #define KERNELS avx512_kernels
 #define first_lanes(count) ((1 << GREATER(count, 0)) - 1)
 #define load_first(from, count, filler)                                                            \
-	_mm512_mask_loadu_ps(splat(filler), first_lanes(count), from)
+	((Floats) _mm512_mask_loadu_ps(splat(filler), first_lanes(count), from))
 #define store_first(to, count, x) _mm512_mask_storeu_ps(to, first_lanes(count), x)
 #define broadcast_four(from) _mm512_broadcast_f32x4(_mm_loadu_ps(from))
 #define load_as_doubles(from) _mm512_cvtps_pd(_mm256_loadu_ps(from))

@@ -132,20 +132,35 @@ groups_from(int count)
 	return LESSER(ROUND_UP(CEIL_DIV(count, 4), GROUP_STEP), LANES);
 }
 
-INLINE void
-load_inputs(const float *x, int count, Floats inputs[4])
+/* Where the next inputs lie, when `count` are left. */
+typedef struct Runs
 {
-	if (__builtin_expect(count >= 4 * LANES, true))
-	{
-		UNROLLED for (size_t i = 0; i < 4; i++) inputs[i] = load(x + i * LANES);
-		return;
-	}
+	int starts[4];
+	int lengths[4];
+	int groups;
+	bool whole; /* known when compiling */
+} Runs;
 
-	int groups = groups_from(count);
+INLINE Runs
+runs_of(int count, bool whole)
+{
+	Runs runs = {.groups = groups_from(count), .whole = whole};
 
 	UNROLLED for (int i = 0; i < 4; i++)
 	{
-		inputs[i] = load_some(x + LESSER(i * groups, count), LESSER(count - i * groups, groups), 0);
+		runs.starts[i] = LESSER(i * runs.groups, count);
+		runs.lengths[i] = LESSER(count - runs.starts[i], runs.groups);
+	}
+	return runs;
+}
+
+INLINE void
+load_inputs(const float *x, const Runs *runs, Floats inputs[4])
+{
+	UNROLLED for (int i = 0; i < 4; i++)
+	{
+		inputs[i] = runs->whole ? load(x + (size_t) i * LANES)
+								: load_first(x + runs->starts[i], runs->lengths[i], 0);
 	}
 }
 
@@ -159,13 +174,13 @@ typedef struct Blocks
 } Blocks;
 
 INLINE void
-extend_each(const Blocks *blocks, int done, int left, Extent extents[TILE_ROWS])
+extend_each(const Blocks *blocks, int done, Runs runs, Extent extents[TILE_ROWS])
 {
 	UNROLLED for (int row = 0; row < TILE_ROWS; row++)
 	{
 		Floats inputs[4];
 
-		load_inputs(blocks->x[row] + done, left, inputs);
+		load_inputs(blocks->x[row] + done, &runs, inputs);
 		extend(&extents[row], inputs);
 	}
 }
@@ -180,14 +195,14 @@ units_of_blocks(const Blocks *blocks, size_t ahead)
 
 	for (; done + 4 * LANES <= blocks->count; done += 4 * LANES)
 	{
-		extend_each(blocks, done, 4 * LANES, extents);
+		extend_each(blocks, done, runs_of(4 * LANES, true), extents);
 		UNROLLED for (int row = 0; row < TILE_ROWS; row++)
 		{
 			fetch_bytes((const char *) (blocks->x[row] + ahead + done), sizeof(Floats[4]));
 		}
 	}
 	if (done < blocks->count)
-		extend_each(blocks, done, LESSER(blocks->count - done, 4 * LANES - 1), extents);
+		extend_each(blocks, done, runs_of(blocks->count - done, false), extents);
 	UNROLLED for (int row = 0; row < TILE_ROWS; row++)
 	{
 		const Floats *own = extents[row].halves;
@@ -202,18 +217,18 @@ units_of_blocks(const Blocks *blocks, size_t ahead)
 
 /* `starts` are the values at which sums start, spread over the lanes. */
 INLINE void
-round_each(const Blocks *blocks, int done, int left, Floats scales, Floats starts[TILE_ROWS])
+round_each(const Blocks *blocks, int done, Runs runs, Floats scales, Floats starts[TILE_ROWS])
 {
 	UNROLLED for (int row = 0; row < TILE_ROWS; row++)
 	{
 		Floats inputs[4];
 
-		load_inputs(blocks->x[row] + done, left, inputs);
+		load_inputs(blocks->x[row] + done, &runs, inputs);
 
 		Ints rounded = round_groups(inputs, splat(scales[row]), blocks->side);
 
-		store_some((float *) blocks->out[row] + HEAD_WORDS(blocks->side) + done / 4,
-				   groups_from(left), (Floats) rounded);
+		store_some((float *) blocks->out[row] + HEAD_WORDS(blocks->side) + done / 4, runs.groups,
+				   (Floats) rounded);
 		starts[row] = (Floats) less_offset((Sums) starts[row], rounded);
 	}
 }
@@ -225,9 +240,9 @@ round_blocks(const Blocks *blocks, Floats units, Floats scales)
 	int done = 0;
 
 	for (; done + 4 * LANES <= blocks->count; done += 4 * LANES)
-		round_each(blocks, done, 4 * LANES, scales, starts);
+		round_each(blocks, done, runs_of(4 * LANES, true), scales, starts);
 	if (done < blocks->count)
-		round_each(blocks, done, LESSER(blocks->count - done, 4 * LANES - 1), scales, starts);
+		round_each(blocks, done, runs_of(blocks->count - done, false), scales, starts);
 
 	Ints start = (Ints) reduce_four(SUM_OF_SUMS, starts);
 

@@ -106,21 +106,23 @@ lane_numbers(void)
 	return numbers.first;
 }
 
-/* The first `count` lanes, if there are fewer than LANES; the rest are `filler`. */
+#ifndef load_first
 INLINE Floats
-load_some(const float *from, int count, float filler)
+load_first(const float *from, int count, float filler)
 {
-	if (__builtin_expect(count >= LANES, true))
-		return load(from);
-#ifdef load_first
-	return load_first(from, count, filler);
-#else
 	float lanes[LANES];
 
 	for (int i = 0; i < LANES; i++)
 		lanes[i] = i < count ? from[i] : filler;
 	return load(lanes);
+}
 #endif
+
+/* The first `count` lanes, if there are fewer than LANES; the rest are `filler`. */
+INLINE Floats
+load_some(const float *from, int count, float filler)
+{
+	return __builtin_expect(count >= LANES, true) ? load(from) : load_first(from, count, filler);
 }
 
 INLINE void

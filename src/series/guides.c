@@ -294,12 +294,12 @@ backtest(const Ensemble *ensemble, Guides *guides, Arena *arena)
 		}
 		for (size_t first = 0; first < GUIDES * width; first += GUIDES_AT_ONCE * width)
 			FOR_PADDED(step, count)
-				for (size_t guide = 0; guide < GUIDES_AT_ONCE; guide++)
-				{
-					size_t at = first + guide * width + step;
+			{
+				float weight = weights[step], value = actual[step];
 
-					errors[at] += weights[step] * fabsf(actual[step] - paths[at]);
-				}
+				for (size_t at = first + step, i = 0; i < GUIDES_AT_ONCE; i++, at += width)
+					errors[at] += weight * fabsf(value - paths[at]);
+			}
 		recency *= 0.92f;
 	}
 	guides->step_errors = by_step(errors, guides->reach, arena);

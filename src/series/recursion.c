@@ -199,6 +199,13 @@ expect_each(const Fit *fit, int count, float *out)
 	}
 }
 
+static void
+add_tap(Taps *taps, int back, double weight)
+{
+	taps->backs[taps->count] = back;
+	taps->weights[taps->count++] = weight;
+}
+
 /* A term is the difference of two totals. Returns the weight of the latest total. */
 static double
 find_taps(const Fit *fit, Taps *near, Taps *far)
@@ -206,24 +213,21 @@ find_taps(const Fit *fit, Taps *near, Taps *far)
 	double weights[BLOCK] = {0};
 
 	near->count = far->count = 0;
-	for (int k = 0; k < 2 * fit->term_count; k++)
+	for (const Term *term = fit->terms; term < fit->terms + fit->term_count; term++)
 	{
-		const Term *term = &fit->terms[k / 2];
-		int back = term->lag - 1 + k % 2 * term->width;
-		double weight = (k % 2 ? -term->weight : term->weight) / term->width;
+		double weight = term->weight / term->width;
 
-		if (back < BLOCK)
-			weights[back] += weight;
-		far->backs[far->count] = back;
-		far->weights[far->count] = weight;
-		far->count += back >= BLOCK;
+		for (int end = 0, back = term->lag - 1; end < 2; end++, back += term->width)
+		{
+			if (back < BLOCK)
+				weights[back] += end ? -weight : weight;
+			else
+				add_tap(far, back, end ? -weight : weight);
+		}
 	}
-	for (int back = BLOCK - 1; back > 0; back--)
-	{
-		near->backs[near->count] = back;
-		near->weights[near->count] = weights[back];
-		near->count += weights[back] != 0;
-	}
+	for (int back = LESSER(BLOCK - 1, fit->reach); back > 0; back--)
+		if (weights[back] != 0)
+			add_tap(near, back, weights[back]);
 	return weights[0];
 }
 

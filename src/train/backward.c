@@ -135,19 +135,58 @@ gather_backward(const TapeStep *step)
 								   gradient_at(step->out, row), step->in.width);
 }
 
+/* Keys or values, as the right side of a product: listed for a few queries, turned for many. */
+typedef struct Others
+{
+	Rows rows;
+	const float **listed;
+	float *turned; /* [head_size, stride] */
+} Others;
+
 /* One head of one span. */
 typedef struct Head
 {
 	Rows queries;
-	Rows keys;
-	Rows values;
+	Others keys;
+	Others values;
 	Rows out;
-	size_t stride;			 /* of the four below: the keys, rounded up to whole vectors */
-	float *keys_by_column;	 /* [head_size, stride] */
-	float *values_by_column; /* the same */
-	float *weights;			 /* [QUERY_BLOCK, stride] */
-	float *gradients;		 /* the same: of the weights, and then of the scores */
+	size_t stride;	  /* of the two below: the keys, rounded up to whole vectors */
+	float *weights;	  /* [QUERY_BLOCK, stride] */
+	float *gradients; /* the same: of the weights, and then of the scores */
 } Head;
+
+static Others
+others_for(Rows rows, int queries, size_t stride, Arena *scratch)
+{
+	Others others = {.rows = rows};
+
+	if (queries <= FEW_QUERIES)
+	{
+		others.listed = NEW(scratch, const float *, rows.count);
+		for (int i = 0; i < rows.count; i++)
+			others.listed[i] = row_at(rows, i);
+		return others;
+	}
+	others.turned = NEW_ZEROED(scratch, float, rows.width *stride);
+	kernels->transpose(rows.data, rows.count, rows.width, rows.stride, others.turned, stride);
+	return others;
+}
+
+/* out[row, i] = the row . other i, for the first `seen` others. Finite numbers follow them. */
+static void
+multiply_others(Rows rows, const Others *others, int seen, float *out, size_t stride)
+{
+	if (others->turned)
+		kernels->multiply_floats(&(FloatProduct){rows.count, ROUND_UP(seen, kernels->lanes),
+												 rows.width, rows.data, rows.stride, 1,
+												 others->turned, stride, out, stride, false});
+	else
+	{
+		memset(out, 0, rows.count * stride * sizeof(float));
+		for (int i = 0; i < rows.count; i++)
+			kernels->dots(row_at(rows, i), others->listed, seen, rows.width, out + i * stride);
+	}
+}
 
 /* The weights are computed again, which is cheaper than keeping every query's for every key. */
 static void
@@ -156,19 +195,16 @@ queries_backward(const TapeStep *step, const Head *head, int first, int count)
 	const TrainingKernels *training = kernels->training;
 	Rows q = rows_range(head->queries, first, count);
 	Rows out = rows_range(head->out, first, count);
-	Rows k = head->keys;
-	Rows v = head->values;
+	Rows k = head->keys.rows;
+	Rows v = head->values.rows;
 	int ahead = step->attention.causal ? head->queries.count - first - 1 : 0;
 	int seen = LESSER(k.count, k.count - ahead + count - 1);
 	int padded = ROUND_UP(seen, kernels->lanes);
 	size_t stride = head->stride;
 
-	kernels->multiply_floats(&(FloatProduct){count, padded, q.width, q.data, q.stride, 1,
-											 head->keys_by_column, stride, head->weights, stride,
-											 false});
-	kernels->multiply_floats(&(FloatProduct){count, padded, q.width, out.gradient, out.stride, 1,
-											 head->values_by_column, stride, head->gradients,
-											 stride, false});
+	multiply_others(q, &head->keys, seen, head->weights, stride);
+	multiply_others((Rows){out.gradient, NULL, count, out.width, out.stride}, &head->values, seen,
+					head->gradients, stride);
 
 	/* A key that is out of sight gets no weight, and whole vectors are faster than tails. */
 	for (int i = 0; i < count; i++)
@@ -186,29 +222,29 @@ queries_backward(const TapeStep *step, const Head *head, int first, int count)
 											 out.gradient, out.stride, v.gradient, v.stride, true});
 }
 
+static Rows
+part_of(Rows rows, int first, int count, int head, int size)
+{
+	return rows_range(rows_columns(rows, head * size, size), first, count);
+}
+
 static void
 span_backward(const TapeStep *step, AttentionSpan span, int index, Arena *scratch)
 {
 	int size = step->in.width / step->attention.heads;
 	size_t stride = ROUND_UP(span.key_count, kernels->lanes);
 	Head head = {
-		rows_range(rows_columns(step->in, index * size, size), span.query_first, span.query_count),
-		rows_range(rows_columns(step->attention.keys, index * size, size), span.key_first,
-				   span.key_count),
-		rows_range(rows_columns(step->attention.values, index * size, size), span.key_first,
-				   span.key_count),
-		rows_range(rows_columns(step->out, index * size, size), span.query_first, span.query_count),
+		part_of(step->in, span.query_first, span.query_count, index, size),
+		others_for(part_of(step->attention.keys, span.key_first, span.key_count, index, size),
+				   span.query_count, stride, scratch),
+		others_for(part_of(step->attention.values, span.key_first, span.key_count, index, size),
+				   span.query_count, stride, scratch),
+		part_of(step->out, span.query_first, span.query_count, index, size),
 		stride,
-		NEW_ZEROED(scratch, float, size *stride),
-		NEW_ZEROED(scratch, float, size *stride),
 		NEW(scratch, float, QUERY_BLOCK *stride),
 		NEW(scratch, float, QUERY_BLOCK *stride),
 	};
 
-	kernels->transpose(head.keys.data, span.key_count, size, head.keys.stride, head.keys_by_column,
-					   stride);
-	kernels->transpose(head.values.data, span.key_count, size, head.values.stride,
-					   head.values_by_column, stride);
 	for (int first = 0; first < span.query_count; first += QUERY_BLOCK)
 	{
 		queries_backward(step, &head, first, LESSER(QUERY_BLOCK, span.query_count - first));
