@@ -60,8 +60,9 @@ typedef struct TrainingKernels
 	/* The same, leaving `more` zeroed. */
 	void (*drain)(float *total, float *more, int count);
 
-	/* Zeroes dy where the ReLU's result y is zero, if y is not NULL, then adds dy to sums. */
-	void (*relu_backward)(const float *y, float *dy, float *sums, int count);
+	/* Zeroes dy where the ReLU's result y is zero, if y is not NULL, then sums dy's rows. */
+	void (*relu_backward)(const float *y, float *dy, int rows, int width, size_t stride,
+						  float *sums);
 
 	void (*norm_backward)(const NormRow *row);
 

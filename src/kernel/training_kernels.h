@@ -22,12 +22,39 @@ drain(float *total, float *more, int count)
 	}
 }
 
-static void
-relu_backward(const float *restrict y, float *restrict dy, float *restrict sums, int count)
+/* Some vectors of columns, whose sums stay in registers. */
+INLINE void
+relu_backward_columns(const float *y, float *dy, int rows, size_t stride, int vectors, int lanes,
+					  float *out)
 {
-	for (int i = 0; y && i < count; i++)
-		dy[i] = y[i] > 0 ? dy[i] : 0;
-	add_floats(sums, dy, count);
+	Floats sums[4] = {0};
+
+	for (size_t at = 0; at < rows * stride; at += stride)
+		UNROLLED for (size_t v = 0; v < (size_t) vectors; v++)
+		{
+			Floats gradient = load_some(dy + at + v * LANES, lanes, 0);
+
+			if (y)
+			{
+				gradient =
+					(Floats) ((Ints) gradient & (load_some(y + at + v * LANES, lanes, 0) > 0));
+				store_some(dy + at + v * LANES, lanes, gradient);
+			}
+			sums[v] += gradient;
+		}
+	UNROLLED for (size_t v = 0; v < (size_t) vectors; v++)
+		store_some(out + v * LANES, lanes, sums[v]);
+}
+
+static void
+relu_backward(const float *y, float *dy, int rows, int width, size_t stride, float *sums)
+{
+	int i = 0;
+
+	for (; i + 4 * LANES <= width; i += 4 * LANES)
+		relu_backward_columns(y ? y + i : NULL, dy + i, rows, stride, 4, LANES, sums + i);
+	for (; i < width; i += LANES)
+		relu_backward_columns(y ? y + i : NULL, dy + i, rows, stride, 1, width - i, sums + i);
 }
 
 /* With y = gain unit + bias and g = gain dy: dx = (g - mean(g) - unit mean(g unit)) / deviation. */

@@ -216,6 +216,7 @@ loss(const Forecaster *self, const ForecastCase *cases, int count, Run *run)
 
 	Rows controls = run_network((const Builtin *) self, briefings, scored, run);
 
+	rows_open_gradient(controls);
 	for (int i = 0, row = 0; i < scored; row += briefings[i++].step_count)
 		total += case_loss(&briefings[i], actuals[i],
 						   rows_range(controls, row, briefings[i].step_count));

@@ -328,6 +328,7 @@ loss(const Forecaster *self, const ForecastCase *cases, int count, Run *run)
 	Encoded encoded = encode(model, windows, count, run);
 	Rows quantiles = decode(model, &encoded, steps, run);
 
+	rows_open_gradient(quantiles);
 	for (int i = 0; i < count; i++)
 		total += case_loss(model, &cases[i], &windows[i], rows_range(quantiles, i * steps, steps));
 	return total;

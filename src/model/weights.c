@@ -279,8 +279,8 @@ weights_vector(Weights *weights, const char *name, int width)
 Rows
 weights_table(Weights *weights, const char *name, int count, int width)
 {
-	return (Rows){(float *) float_tensor(weights, name, count, width, PARAMETER_TABLE), NULL, count,
-				  width, width};
+	return rows_over((float *) float_tensor(weights, name, count, width, PARAMETER_TABLE), count,
+					 width);
 }
 
 Norm

@@ -5,19 +5,50 @@
 
 #include "nn/tape.h"
 
+static Rows
+with_gradient(Run *run, Rows rows)
+{
+	size_t elements = rows.count * rows.stride;
+
+	if (!run->tape || rows.gradient)
+		return rows;
+	rows.gradient = NEW(run->arena, float, elements);
+	rows.unwritten = NEW(run->arena, Unwritten, 1);
+	*rows.unwritten = (Unwritten){rows.gradient, elements};
+	return rows;
+}
+
 Rows
 rows_new(Run *run, int count, int width)
 {
-	size_t elements = (size_t) count * width;
+	return with_gradient(run,
+						 rows_over(NEW(run->arena, float, (size_t) count *width), count, width));
+}
 
-	return (Rows){NEW(run->arena, float, elements),
-				  run->tape ? NEW_ZEROED(run->arena, float, elements) : NULL, count, width, width};
+void
+rows_open_gradient(Rows rows)
+{
+	if (!rows.unwritten)
+		return;
+	memset(rows.unwritten->gradient, 0, rows.unwritten->elements * sizeof(float));
+	rows.unwritten->elements = 0;
+}
+
+bool
+rows_claim_gradient(Rows rows)
+{
+	bool whole = rows.unwritten && rows.unwritten->elements == (size_t) rows.count * rows.width;
+
+	if (whole)
+		rows.unwritten->elements = 0;
+	rows_open_gradient(rows);
+	return whole;
 }
 
 Rows
 rows_input(Run *run, int count, int width)
 {
-	return (Rows){NEW_ZEROED(run->arena, float, (size_t) count *width), NULL, count, width, width};
+	return rows_over(NEW_ZEROED(run->arena, float, (size_t) count *width), count, width);
 }
 
 static Rows
@@ -49,13 +80,8 @@ rows_for_sum(Run *run, Rows addend)
 	if (!run->tape)
 		return addend;
 
-	size_t elements = addend.count * addend.stride;
-	Rows sum = addend;
-
-	sum.data = NEW(run->arena, float, elements);
-	if (!sum.gradient)
-		sum.gradient = NEW_ZEROED(run->arena, float, elements);
-	return sum;
+	addend.data = NEW(run->arena, float, addend.count *addend.stride);
+	return with_gradient(run, addend);
 }
 
 static void

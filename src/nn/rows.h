@@ -4,6 +4,13 @@
 
 #include "kernel/matrix.h"
 
+/* A gradient that nothing has written yet. The first step to write all of it need not add. */
+typedef struct Unwritten
+{
+	float *gradient;
+	size_t elements; /* 0 once written */
+} Unwritten;
+
 /* [count, width]; row i starts at data + i * stride. */
 typedef struct Rows
 {
@@ -12,6 +19,7 @@ typedef struct Rows
 	int count;
 	int width;
 	size_t stride;
+	Unwritten *unwritten; /* shared by all views, or NULL */
 } Rows;
 
 typedef enum AttentionKind
@@ -52,14 +60,26 @@ typedef struct Run
 	void (*multiply)(struct Run *run, const Matrix *matrix, const Product *product);
 } Run;
 
+static inline Rows
+rows_over(float *data, int count, int width)
+{
+	return (Rows){.data = data, .count = count, .width = width, .stride = width};
+}
+
 static inline float *
 row_at(Rows rows, int index)
 {
 	return rows.data + (size_t) index * rows.stride;
 }
 
-/* Uninitialised rows for the result of an operation; with a zeroed gradient while training. */
+/* Uninitialised rows for the result of an operation; with a gradient while training. */
 Rows rows_new(Run *run, int count, int width);
+
+/* Zeroes the gradient if it is unwritten. Whatever reads it or adds to it calls this first. */
+void rows_open_gradient(Rows rows);
+
+/* The same for a step that can set all of these rows' gradient; returns whether it must. */
+bool rows_claim_gradient(Rows rows);
 
 /* Zeroed rows for a model's input, which needs no gradient. */
 Rows rows_input(Run *run, int count, int width);

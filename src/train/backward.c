@@ -14,7 +14,7 @@
 typedef struct RowJob
 {
 	const TapeStep *step;
-	void (*visit)(const TapeStep *step, int row, float *sums, float *spare);
+	void (*visit)(const TapeStep *step, int first, int count, float *sums, Arena *scratch);
 	int width;
 	float *sums; /* [blocks, width] */
 } RowJob;
@@ -29,11 +29,10 @@ static void
 visit_block(void *argument, int block, Arena *scratch)
 {
 	const RowJob *job = argument;
-	float *spare = NEW_ZEROED(scratch, float, job->width);
+	int first = block * ROW_BLOCK;
 
-	for (int row = block * ROW_BLOCK; row < LESSER(job->step->out.count, (block + 1) * ROW_BLOCK);
-		 row++)
-		job->visit(job->step, row, job->sums + (size_t) block * job->width, spare);
+	job->visit(job->step, first, LESSER(ROW_BLOCK, job->step->out.count - first),
+			   job->sums + (size_t) block * job->width, scratch);
 }
 
 static const float *
@@ -58,13 +57,13 @@ add_to_parameter(Run *run, const float *parameter, const float *sums, int width)
 }
 
 static void
-activation_row(const TapeStep *step, int row, float *sums, float *spare)
+activation_rows(const TapeStep *step, int first, int count, float *sums, Arena *scratch)
 {
-	bool relu = step->linear.activation == ACTIVATION_RELU;
+	Rows y = rows_range(step->out, first, count);
 
-	(void) spare;
-	kernels->training->relu_backward(relu ? row_at(step->out, row) : NULL,
-									 gradient_at(step->out, row), sums, step->out.width);
+	(void) scratch;
+	kernels->training->relu_backward(step->linear.activation == ACTIVATION_RELU ? y.data : NULL,
+									 y.gradient, count, y.width, y.stride, sums);
 }
 
 /* With y = x W^T + bias: dx = dy W, and dW = dy^T x. */
@@ -80,7 +79,7 @@ linear_backward(Run *run, const TapeStep *step)
 		fail(FAULT_UNSUPPORTED, "of the activations, only ReLU can be trained");
 	if (layer->bias || step->linear.activation != ACTIVATION_NONE)
 		add_to_parameter(run, layer->bias,
-						 sum_over_rows(run, (RowJob){step, activation_row, y.width, NULL}),
+						 sum_over_rows(run, (RowJob){step, activation_rows, y.width, NULL}),
 						 y.width);
 	if (x.gradient)
 		add_gradient_product(run, &(GradientProduct){.rows = y.count,
@@ -89,7 +88,8 @@ linear_backward(Run *run, const TapeStep *step)
 													 .left = {y.gradient, y.stride, false},
 													 .right = {layer->matrix.data, x.width, false},
 													 .out = x.gradient,
-													 .out_stride = x.stride});
+													 .out_stride = x.stride,
+													 .sets = rows_claim_gradient(x)});
 	if (weight_gradient)
 		add_gradient_product(run, &(GradientProduct){.rows = y.width,
 													 .columns = x.width,
@@ -101,26 +101,29 @@ linear_backward(Run *run, const TapeStep *step)
 }
 
 static void
-norm_row(const TapeStep *step, int row, float *sums, float *spare)
+norm_rows(const TapeStep *step, int first, int count, float *sums, Arena *scratch)
 {
-	kernels->training->norm_backward(&(NormRow){
-		.width = step->in.width,
-		.centred = step->norm.kind == NORM_LAYER,
-		.epsilon = step->norm.epsilon,
-		.gain = step->norm.gain,
-		.x = row_at(step->in, row),
-		.dy = gradient_at(step->out, row),
-		.dx = step->in.gradient ? gradient_at(step->in, row) : spare,
-		.gain_sums = sums,
-		.bias_sums = sums + step->in.width,
-	});
+	float *spare = NEW_ZEROED(scratch, float, step->in.width);
+
+	for (int row = first; row < first + count; row++)
+		kernels->training->norm_backward(&(NormRow){
+			.width = step->in.width,
+			.centred = step->norm.kind == NORM_LAYER,
+			.epsilon = step->norm.epsilon,
+			.gain = step->norm.gain,
+			.x = row_at(step->in, row),
+			.dy = gradient_at(step->out, row),
+			.dx = step->in.gradient ? gradient_at(step->in, row) : spare,
+			.gain_sums = sums,
+			.bias_sums = sums + step->in.width,
+		});
 }
 
 static void
 norm_backward(Run *run, const TapeStep *step)
 {
 	int width = step->in.width;
-	const float *sums = sum_over_rows(run, (RowJob){step, norm_row, 2 * width, NULL});
+	const float *sums = sum_over_rows(run, (RowJob){step, norm_rows, 2 * width, NULL});
 
 	add_to_parameter(run, step->norm.gain, sums, width);
 	add_to_parameter(run, step->norm.bias, sums + width, width);
@@ -203,8 +206,8 @@ queries_backward(const TapeStep *step, const Head *head, int first, int count)
 	size_t stride = head->stride;
 
 	multiply_others(q, &head->keys, seen, head->weights, stride);
-	multiply_others((Rows){out.gradient, NULL, count, out.width, out.stride}, &head->values, seen,
-					head->gradients, stride);
+	multiply_others((Rows){out.gradient, NULL, count, out.width, out.stride, NULL}, &head->values,
+					seen, head->gradients, stride);
 
 	/* A key that is out of sight gets no weight, and whole vectors are faster than tails. */
 	for (int i = 0; i < count; i++)
@@ -281,6 +284,8 @@ attention_backward(Run *run, const TapeStep *step)
 {
 	AttentionJob job = {step, LESSER(run->threads, step->attention.heads)};
 
+	rows_open_gradient(step->attention.keys);
+	rows_open_gradient(step->attention.values);
 	pool_run(run->threads, job.parts, heads_backward, &job);
 }
 
@@ -291,6 +296,9 @@ backward(Run *run)
 	{
 		ArenaMark mark = arena_mark(run->arena);
 
+		rows_open_gradient(step->out);
+		if (step->kind != STEP_LINEAR)
+			rows_open_gradient(step->in);
 		switch (step->kind)
 		{
 			case STEP_LINEAR:

@@ -162,8 +162,8 @@ multiply_tile(void *argument, int index, Arena *scratch)
 
 		left.data += left.transposed ? (size_t) row : row * left.stride;
 		right.data += column;
-		blas_multiply(tile.product.rows, tile.outputs, tiling->floats->depth, left, right, 1,
-					  tile.product.out, tile.product.out_stride);
+		blas_multiply(tile.product.rows, tile.outputs, tiling->floats->depth, left, right,
+					  !tiling->floats->sets, tile.product.out, tile.product.out_stride);
 		return;
 	}
 	tile.x += row * rounded_words(tile.blocking, SIDE_LEFT);
@@ -224,7 +224,7 @@ void
 add_gradient_product(Run *run, const GradientProduct *product)
 {
 	Product sum = {.rows = product->rows,
-				   .residual = product->out,
+				   .residual = product->sets ? NULL : product->out,
 				   .out = product->out,
 				   .out_stride = product->out_stride};
 

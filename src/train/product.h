@@ -29,6 +29,7 @@ typedef struct GradientProduct
 	BlasOperand right; /* never transposed */
 	float *out;
 	size_t out_stride;
+	bool sets; /* = and not +=; the depth is then not 0 */
 } GradientProduct;
 
 /* In 8 bits if the run multiplies rounded, and otherwise in float32. */

@@ -31,7 +31,7 @@ input(Run *run, int count, int width)
 
 	for (int i = 0; i < count; i++)
 		indexes[i] = i;
-	return rows_gather(run, (Rows){take(count * width), NULL, count, width, width}, indexes, count);
+	return rows_gather(run, rows_over(take(count * width), count, width), indexes, count);
 }
 
 static Linear
@@ -155,6 +155,7 @@ objective(Rows (*forward)(Run *run), Run run)
 
 	Rows out = forward(&run);
 
+	rows_open_gradient(out);
 	for (int row = 0; row < out.count; row++)
 		for (int i = 0; i < out.width; i++)
 		{
@@ -235,7 +236,8 @@ product_error(Run *run, const int *size, int layout, float constant)
 												 {left, layout ? rows : depth, layout},
 												 {right, columns, false},
 												 out,
-												 columns});
+												 columns,
+												 false});
 	for (int row = 0; row < rows; row++)
 		for (int column = 0; column < columns; column++)
 		{
@@ -281,7 +283,7 @@ check_wide_layer(Arena *arena)
 	Run rounded = {.arena = arena, .threads = 2, .tape = &tape, .multiply = multiply_rounded};
 	Linear layer = {{MATRIX_FLOAT, 300, 300, .data = filled(300 * 300, 0, arena)},
 					filled(300, 9, arena)};
-	Rows x = {filled(130 * 300, 0, arena), NULL, 130, 300, 300};
+	Rows x = rows_over(filled(130 * 300, 0, arena), 130, 300);
 	Rows ours = linear_add(&rounded, &layer, x, linear(&rounded, &layer, x, ACTIVATION_RELU));
 	Rows theirs = linear_add(&exact, &layer, x, linear(&exact, &layer, x, ACTIVATION_RELU));
 	double errors = 0, squares = 0;

@@ -93,7 +93,7 @@ test_keeps(int neurons, const char *what)
 	weights_pair(weights_packed((Bytes){packed.buffer.data, packed.buffer.size}, arena), specs,
 				 &first, &second);
 
-	Rows hidden = linear(&run, &first, (Rows){x[0], NULL, ROWS, WIDTH, WIDTH}, ACTIVATION_RELU);
+	Rows hidden = linear(&run, &first, rows_over(x[0], ROWS, WIDTH), ACTIVATION_RELU);
 	double error = error_of(linear(&run, &second, hidden, ACTIVATION_NONE));
 
 	check(first.matrix.outputs == ROUND_UP(neurons, WIDEST_TILE) && error < 0.02,

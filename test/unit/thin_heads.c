@@ -99,9 +99,8 @@ worst_difference(const Stack stacks[2], int rows)
 	draw(x[0], (size_t) ROWS * WIDTH, 1);
 	draw(memory[0], (size_t) ROWS * WIDTH, 1);
 	for (int i = 0; i < 2; i++)
-		out[i] =
-			stack_run(&run, &stacks[i],
-					  (Rows){arena_copy(arena, x, 1, sizeof x), NULL, rows, WIDTH, WIDTH}, &batch);
+		out[i] = stack_run(&run, &stacks[i],
+						   rows_over(arena_copy(arena, x, 1, sizeof x), rows, WIDTH), &batch);
 	for (int at = 0; at < rows * WIDTH; at++)
 		worst = isnan(out[0].data[at]) ? INFINITY
 									   : fmax(worst, fabsf(out[0].data[at] - out[1].data[at]));
