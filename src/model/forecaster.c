@@ -34,7 +34,7 @@ typedef struct Forecasting
 	atomic_int next_batch;
 } Forecasting;
 
-static double *
+WIDELY static double *
 scaled(const double *values, int count, int exponent, Arena *arena)
 {
 	double *copy = NEW(arena, double, count);
