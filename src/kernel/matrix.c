@@ -208,21 +208,24 @@ rows_in_a_block(const Matrix *matrix)
 	return LESSER(GREATER(ROW_BLOCK_BYTES / row_bytes, 32), 256);
 }
 
+int
+rows_a_task(int rows, int most, int threads)
+{
+	int parts = GREATER(CEIL_DIV(rows, most), 1);
+
+	if (rows >= threads * ROWS_WORTH_A_THREAD)
+		parts = ROUND_UP(parts, threads);
+	return GREATER(CEIL_DIV(rows, parts), 1);
+}
+
 Division
 matrix_divide(const Matrix *matrix, int rows, int output_step, int threads)
 {
-	int block = rows_in_a_block(matrix);
-	int row_parts = GREATER(CEIL_DIV(rows, block), 1);
-	int output_parts = 1;
-
-	if (rows >= threads * ROWS_WORTH_A_THREAD)
-		row_parts = ROUND_UP(row_parts, threads);
-	else if ((size_t) matrix->outputs * matrix->inputs * (rows + 4) >= WORK_WORTH_A_THREAD)
-		output_parts = threads;
-
+	bool by_outputs = rows < threads * ROWS_WORTH_A_THREAD &&
+					  (size_t) matrix->outputs * matrix->inputs * (rows + 4) >= WORK_WORTH_A_THREAD;
 	Share size = {
-		.rows = ROUND_UP(GREATER(CEIL_DIV(rows, row_parts), 1), TILE_ROWS),
-		.outputs = ROUND_UP(CEIL_DIV(matrix->outputs, output_parts), output_step),
+		.rows = rows_a_task(rows, rows_in_a_block(matrix), threads),
+		.outputs = ROUND_UP(CEIL_DIV(matrix->outputs, by_outputs ? threads : 1), output_step),
 	};
 
 	return (Division){size, CEIL_DIV(rows, size.rows), CEIL_DIV(matrix->outputs, size.outputs),

@@ -47,7 +47,10 @@ typedef enum Activation
 #define LIST_WORDS 144
 
 /* With fewer rows than this each, threads divide the outputs, and read half the weights each. */
-#define ROWS_WORTH_A_THREAD 20
+#define ROWS_WORTH_A_THREAD 16
+
+/* Steps that all divide their rows so leave each row in the cache of one core. */
+int rows_a_task(int rows, int most, int threads);
 
 typedef struct Matrix
 {

@@ -41,6 +41,7 @@ typedef struct Turning
 	int head_size;
 	Rows angles;
 	const int *indexes;
+	int task_rows;
 } Turning;
 
 static void
@@ -61,10 +62,10 @@ turn_some(void *argument, int task, Arena *scratch)
 	const Turning *job = argument;
 	int half = job->head_size / 2;
 	bool shared = job->angles.width == job->head_size;
-	int end = LESSER((task + 1) * TURNED_ROWS_A_TASK, job->x.count);
+	int end = LESSER((task + 1) * job->task_rows, job->x.count);
 
 	(void) scratch;
-	for (int row = task * TURNED_ROWS_A_TASK; row < end; row++)
+	for (int row = task * job->task_rows; row < end; row++)
 		for (int at = 0; job->indexes[row] >= 0 && at < job->x.width; at += job->head_size)
 			turn_head(row_at(job->x, row) + at, row_at(job->x, row) + at + half,
 					  row_at(job->angles, job->indexes[row]) + (shared ? 0 : at), half);
@@ -73,8 +74,10 @@ turn_some(void *argument, int task, Arena *scratch)
 void
 turn_heads(Run *run, Rows x, int head_size, Rows angles, const int *indexes)
 {
-	pool_run(run->threads, CEIL_DIV(x.count, TURNED_ROWS_A_TASK), turn_some,
-			 &(Turning){x, head_size, angles, indexes});
+	Turning job = {x, head_size, angles, indexes,
+				   rows_a_task(x.count, TURNED_ROWS_A_TASK, run->threads)};
+
+	pool_run(run->threads, CEIL_DIV(x.count, job.task_rows), turn_some, &job);
 }
 
 static void

@@ -96,7 +96,8 @@ normalize_some(void *argument, int index, Arena *scratch)
 static Rows
 normalize_into(Run *run, const Norm *norm, Rows x, Rows out)
 {
-	Normalization job = {norm, x, out, CEIL_DIV(NORM_TASK_ELEMENTS, x.width)};
+	Normalization job = {norm, x, out,
+						 rows_a_task(x.count, CEIL_DIV(NORM_TASK_ELEMENTS, x.width), run->threads)};
 
 	pool_run(run->threads, CEIL_DIV(x.count, job.task_rows), normalize_some, &job);
 	tape_record(run, (TapeStep){.kind = STEP_NORM, .in = x, .out = out, .norm = *norm});

@@ -42,8 +42,9 @@ run_fixed_statement(FixedStatement *statement, Datum *arguments)
 		while (count < MAX_STATEMENT_ARGUMENTS && OidIsValid(statement->types[count]))
 			count++;
 
-		SPIPlanPtr plan =
-			SPI_prepare_cursor(statement->sql, count, statement->types, CURSOR_OPT_GENERIC_PLAN);
+		/* A fast start is the primary key's order, without other models' rows or a sort. */
+		SPIPlanPtr plan = SPI_prepare_cursor(statement->sql, count, statement->types,
+											 CURSOR_OPT_GENERIC_PLAN | CURSOR_OPT_FAST_PLAN);
 
 		if (!plan || SPI_keepplan(plan) != 0)
 			elog(ERROR, "could not prepare \"%s\"", statement->sql);
