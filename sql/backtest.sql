@@ -160,7 +160,21 @@ SELECT local_ts, is_anomaly IS NULL AS unjudged, status FROM forecast_anomalies(
 -- A day without orders sums to zero, and is judged like any other.
 SELECT local_ts, actual, is_anomaly FROM forecast_anomalies(
     $$SELECT at, items FROM orders WHERE at::date <> '2024-04-04'$$, frequency => '1 day', agg => 'sum',
-    as_of => '2024-04-05 23:59', last => 1) WHERE actual = 0;
+    as_of => '2024-04-05 23:59', last => 2) WHERE actual = 0;
+
+-- Empty buckets are origins and count in the horizon, just as if their zeros were rows.
+CREATE TEMP TABLE rare_sales AS
+SELECT date '2024-01-01' + i AS day, CASE WHEN i % 11 IN (0, 3) OR i % 13 = 0 THEN 1 + i % 4 ELSE 0 END AS sold
+FROM generate_series(0, 209) i;
+CREATE TEMP VIEW rare_orders AS SELECT * FROM rare_sales WHERE sold > 0;
+SELECT count(*) AS points, min(local_origin), max(local_origin), count(*) FILTER (WHERE a.naive = 0) > 0 AS from_zeros,
+       count(*) FILTER (WHERE (a.*) IS NOT DISTINCT FROM (b.*)) AS equal
+FROM backtest_points('rare_orders', horizon => 5, origins => 12, frequency => '1 day', agg => 'sum') a
+FULL JOIN backtest_points('rare_sales', horizon => 5, origins => 12, frequency => '1 day', agg => 'sum') b
+USING (local_origin, step);
+SELECT count(*) AS points, count(*) FILTER (WHERE (a.*) IS NOT DISTINCT FROM (b.*)) AS equal
+FROM forecast_anomalies('rare_orders', last => 30, frequency => '1 day', agg => 'sum') a
+FULL JOIN forecast_anomalies('rare_sales', last => 30) b USING (local_ts);
 
 SELECT * FROM backtest('sales', origins => 0);
 SELECT * FROM backtest('sales', origins => 100001);

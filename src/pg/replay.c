@@ -9,6 +9,9 @@
 #include "pg/replay.h"
 #include "series/hindsight.h"
 
+/* The empty buckets of a sum are origins too, this far back. */
+#define MOST_BUCKETS 500000
+
 /* What a forecast is compared with, worked out while its series is still at hand. */
 typedef struct Note
 {
@@ -81,7 +84,6 @@ deliver_step(Progress *progress, const Forecast *forecast, int step, int64 time)
 	progress->has_points = true;
 }
 
-/* The steps before the next value have an actual only if they are the empty buckets of a sum. */
 static void
 deliver_next_value(Progress *progress, const Forecast *forecast)
 {
@@ -89,17 +91,12 @@ deliver_next_value(Progress *progress, const Forecast *forecast)
 	const Note *note = forecast->note;
 
 	for (int step = 0; !outlook->problem && step < outlook->steps; step++)
-	{
-		int64 early = note->next_time - outlook->times[step];
-		int64 reach = grid_spacing(&outlook->grid) / 2;
-
-		if (isnan(outlook->actuals[step]) || early < -reach)
-			continue;
-		deliver_step(progress, forecast, step,
-					 early > reach ? outlook->times[step] : note->next_time);
-		if (early <= reach)
+		if (!isnan(outlook->actuals[step]) &&
+			llabs(note->next_time - outlook->times[step]) <= grid_spacing(&outlook->grid) / 2)
+		{
+			deliver_step(progress, forecast, step, note->next_time);
 			return;
-	}
+		}
 
 	/* The first values of a series have no history to be judged by. */
 	if (outlook->problem && !progress->has_points)
@@ -197,18 +194,26 @@ queue_origin(Progress *progress, const KeyedSeries *series, const Hindsight *hin
 }
 
 static void
-queue_series(Progress *progress, const KeyedSeries *series, int horizon, int64 span)
+queue_series(Progress *progress, const KeyedSeries *read, int horizon, int64 span)
 {
 	const Replay *replay = progress->replay;
 	const Rules *rules = &replay->options->rules;
 	Arena *scratch = progress->scratch;
+	KeyedSeries filled = *read, *series = &filled;
+	bool summed = sums_buckets(&rules->timing);
+
+	/* Twice the steps leave room for gaps. */
+	int steps = (int) (2 * Min(span + replay->season, summed ? MOST_BUCKETS : read->rows.count));
+	Hindsight hindsight = hindsight_of(&read->rows, rules, steps, scratch);
+
+	/* Origins only after a sale would flatter the model, and wrong the last value. */
+	if (summed && !hindsight.problem)
+		filled.rows =
+			with_empty_buckets(&read->rows, &hindsight, steps, rules->covariate_count, scratch);
+
 	int count;
 	const int *rows = observed_rows(&series->rows, &count, scratch);
 	int last = count - 1 - horizon;
-
-	/* Twice the steps leave room for gaps. */
-	int steps = (int) (2 * Min(span + replay->season, count));
-	Hindsight hindsight = hindsight_of(&series->rows, rules, steps, scratch);
 
 	if (!hindsight.problem && last < 0)
 		hindsight.problem = arena_printf(

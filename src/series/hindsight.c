@@ -116,6 +116,42 @@ hindsight_value(const Hindsight *hindsight, int64_t time)
 	return hindsight->values[index];
 }
 
+Series
+with_empty_buckets(const Series *series, const Hindsight *hindsight, int steps, int covariate_count,
+				   Arena *arena)
+{
+	int at = GREATER(hindsight->length - steps, 0);
+	size_t most = (size_t) series->count + hindsight->length - at, count = 0;
+	int64_t *times = NEW(arena, int64_t, most);
+	double *values = NEW(arena, double, most);
+	double *covariates = NEW(arena, double, most *covariate_count);
+	Series filled = *series;
+
+	for (size_t row = 0; row < (size_t) series->count; count++)
+	{
+		while (at < hindsight->length && hindsight->values[at] != 0)
+			at++;
+
+		int64_t zero_time = at < hindsight->length
+								? slot_time(&hindsight->grid, hindsight->first_slot + at)
+								: END_OF_TIME;
+		bool empty = zero_time < series->times[row];
+
+		times[count] = empty ? zero_time : series->times[row];
+		values[count] = empty ? 0 : series->values[row];
+		for (int i = 0; i < covariate_count; i++)
+			covariates[count * covariate_count + i] =
+				empty ? NAN : series->covariates[row * covariate_count + i];
+		at += at < hindsight->length && zero_time <= series->times[row];
+		row += !empty;
+	}
+	filled.count = (int) count;
+	filled.times = times;
+	filled.values = values;
+	filled.covariates = covariates;
+	return filled;
+}
+
 int *
 observed_rows(const Series *series, int *count, Arena *arena)
 {

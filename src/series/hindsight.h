@@ -38,6 +38,10 @@ int64_t hindsight_index(const Hindsight *hindsight, int64_t time);
 /* NaN if it is missing, or the time is outside the values or between openings. */
 double hindsight_value(const Hindsight *hindsight, int64_t time);
 
+/* The series with a row for each empty bucket of a sum, among the latest `steps` steps. */
+Series with_empty_buckets(const Series *series, const Hindsight *hindsight, int steps,
+						  int covariate_count, Arena *arena);
+
 /* The numbers of the rows that have a value, one for each time. */
 int *observed_rows(const Series *series, int *count, Arena *arena);
 

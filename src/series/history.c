@@ -30,9 +30,9 @@ double
 absent_value(const Layout *layout, int64_t slot)
 {
 	const Timing *timing = &layout->rules->timing;
-	bool summed = timing->agg == AGG_SUM && (timing->frequency.span || timing->frequency.months);
 
-	return summed && !closed_by_calendar(&layout->outlook->grid, timing, slot) ? 0 : NAN;
+	return sums_buckets(timing) && !closed_by_calendar(&layout->outlook->grid, timing, slot) ? 0
+																							 : NAN;
 }
 
 static const char *

@@ -68,6 +68,13 @@ typedef struct Outlook
 	int duplicates; /* rows that repeat a time */
 } Outlook;
 
+/* Then a bucket without rows is a zero. */
+static inline bool
+sums_buckets(const Timing *timing)
+{
+	return timing->agg == AGG_SUM && (timing->frequency.span || timing->frequency.months);
+}
+
 /*
  * The series as it stood at `as_of` (END_OF_TIME for all of it). Later rows supply only actuals
  * and known covariates. The result lives in `arena` and does not point into `series`.
