@@ -2,7 +2,7 @@
 #   make unit                 the tests in test/unit
 #   make unit FLAVOR=asan     the same under a sanitizer (asan, tsan)
 #   make unit UNIT=pool       only test/unit/pool.c
-#   make unit-arm             the kernel test, cross-compiled and run under emulation
+#   make unit-arm             the kernel tests, cross-compiled and run under emulation
 
 FLAVOR ?= plain
 OUT = build/$(FLAVOR)
@@ -13,7 +13,7 @@ UNIT = $(basename $(notdir $(wildcard test/unit/*.c)))
 
 # Optimising their emulation of AVX-512 takes far longer than running it, and GCC 12 for Arm crashes
 # when it vectorises the plain loops.
-$(OUT)/test/unit/kernels.o $(OUT)/test/unit/backward.o: ISA_FLAGS = -O0 -Wno-psabi
+$(foreach test,kernels series_kernels backward,$(OUT)/test/unit/$(test).o): ISA_FLAGS = -O0 -Wno-psabi
 
 $(OUT)/%.o: %.c
 	@mkdir -p $(@D)
@@ -30,8 +30,8 @@ unit: $(UNIT:%=$(OUT)/test/unit/%)
 	prove --jobs $(shell nproc) --exec '$(EMULATOR)' $^
 
 unit-arm:
-	$(MAKE) unit UNIT=kernels FLAVOR=arm CC=aarch64-linux-gnu-gcc CORE_LIBS='-pthread -ldl -lm' \
-		CORE_SOURCES='$(wildcard src/base/*.c src/kernel/*.c)' \
+	$(MAKE) unit UNIT='kernels series_kernels' FLAVOR=arm CC=aarch64-linux-gnu-gcc \
+		CORE_LIBS='-pthread -ldl -lm' CORE_SOURCES='$(wildcard src/base/*.c src/kernel/*.c)' \
 		EMULATOR='qemu-aarch64 -cpu max -L /usr/aarch64-linux-gnu'
 
 .PHONY: unit unit-arm

@@ -53,9 +53,15 @@ typedef struct CycleRatio
 	int period;
 	float keep;		 /* a cycle's weight beside that of the next nearer one */
 	float hindsight; /* the weight of later cycles beside earlier ones */
-	float *space;	 /* [length / period + 2, 2, WIDEST_VECTOR] */
+	float *space;	 /* [cycle_ratio_space] */
 	float *out;		 /* [length + period], with room for a vector more */
 } CycleRatio;
+
+static inline size_t
+cycle_ratio_space(int length, int period)
+{
+	return (size_t) (length / period + 2) * 2 * WIDEST_VECTOR;
+}
 
 typedef struct SeriesKernels
 {

@@ -108,7 +108,7 @@ fold(const Frame *frame, const float *values, const float *level, Folding foldin
 	/* Later cycles count for little where memory is short, so that backtests stay honest. */
 	kernels->series->divide_cycles(&(CycleRatio){
 		departures, bases, length, period, folding.keep, folding.keep >= 0.8f ? 1 : 0.05f,
-		NEW(frame->arena, float, (length / period + 2) * 2 * WIDEST_VECTOR), ratios});
+		NEW(frame->arena, float, cycle_ratio_space(length, period)), ratios});
 	for (int t = length + period; t < frame->total; t++)
 		ratios[t] = ratios[t - period];
 	FOR_PADDED(t, frame->total)

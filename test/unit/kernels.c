@@ -283,6 +283,36 @@ test_crowded_rows(void)
 	check(worst < 0.01, "%s: rows with few zeros take the dense matrix", kernels->name);
 }
 
+/* Equal inputs of just over half a unit all round up, which gives the largest sums there can be. */
+static void
+test_no_sparse_overflow(void)
+{
+	enum
+	{
+		INPUTS = 65536,
+		NONZEROS = 499 * LIST_OUTPUTS
+	};
+	float *weights = NEW(arena, float, (size_t) 2 * INPUTS), out[2];
+	int32_t *lists = NEW_ZEROED(arena, int32_t, (size_t) INPUTS / LIST_OUTPUTS * LIST_WORDS);
+	const int32_t one = 0x3f800000;
+
+	for (int i = 0; i < 2 * INPUTS; i++)
+		weights[i] = i < INPUTS ? 1 : -1;
+	for (int i = 0; i < NONZEROS; i++)
+	{
+		int32_t *list = lists + (size_t) i / LIST_OUTPUTS * LIST_WORDS;
+
+		list[++list[0]] = one | i % LIST_OUTPUTS;
+	}
+
+	Matrix matrix = packed(MATRIX_SPARSE, weights, 2, INPUTS);
+
+	matrix_multiply(&matrix, &(Product){(float *) lists, 0, 1, .out = out, .out_stride = 2}, 1);
+	check(out[0] > NONZEROS && out[0] < 2.01 * NONZEROS && out[1] < -NONZEROS &&
+			  out[1] > -2.01 * NONZEROS,
+		  "%s: sparse sums at their largest do not overflow", kernels->name);
+}
+
 static void
 test_float_products(void)
 {
@@ -486,6 +516,13 @@ softmax_error(int count)
 	worst = worse(worst, kernels->sum_exponentials(x, count, (float) most) / total, 1);
 	worst = worse(worst, kernels->dot(x, x, count) / square, 1);
 
+	const float *exponents = random_floats(count, 10);
+	float *powers = arena_copy(arena, exponents, count, sizeof(float));
+
+	kernels->exponentiate(powers, count);
+	for (int i = 0; i < count; i++)
+		worst = worse(worst, powers[i] / exp((double) exponents[i]), 1);
+
 	/* Row i is x turned by i places. */
 	for (int at = 0; at < rows * count; at++)
 		weights[at + at / count] = x[(at + at / count) % count];
@@ -569,6 +606,7 @@ test_kernels(const Kernels *chosen)
 	test_no_overflow(MATRIX_INT8, "8-bit");
 	test_no_overflow(MATRIX_INT16, "16-bit");
 	test_no_overflow_once_rotated();
+	test_no_sparse_overflow();
 	test_rows_are_independent(MATRIX_INT8, "8-bit");
 	test_rows_are_independent(MATRIX_INT16, "16-bit");
 	test_rows_are_independent(MATRIX_SPARSE, "sparse");
