@@ -310,6 +310,16 @@ add_faults(Canvas *canvas, int length, bool stuck)
 	}
 }
 
+/* One long gap, often just over. The first three values are spared. */
+static void
+add_outage(Canvas *canvas, int length)
+{
+	int end = length - (int) log_between(canvas, 1, 1 + length / 3.0);
+
+	for (int t = GREATER((int) (end * between(canvas, 0.1, 0.9)), 3); t < end; t++)
+		canvas->values[t] = NAN;
+}
+
 /* One wrong value, often a recent one. */
 static void
 add_slip(Canvas *canvas, int length)
@@ -399,6 +409,8 @@ synthetic_case(Random *random, Arena *arena)
 		add_faults(&canvas, canvas.length, true);
 	if (chance(&canvas, 0.1))
 		add_faults(&canvas, item.length, false);
+	else if (chance(&canvas, 0.06))
+		add_outage(&canvas, item.length);
 
 	/* So far from zero that the model cannot tell which way is up. */
 	for (int t = chance(&canvas, 0.1) ? 0 : canvas.length; t < canvas.length; t++)

@@ -283,6 +283,38 @@ test_long_gaps(void)
 	check(error_of(case_of(line, 500, 10, 0), line + 500) < 0.1, "a line crosses a long gap");
 }
 
+/* Four days of a noisy daily wave on a wandering level, eight days missing, and a few hours more.
+ */
+static void
+test_band_after_outage(void)
+{
+	for (int tail = 1; tail <= 9; tail *= 3)
+	{
+		int length = 12 * 24 + tail, inside = 0;
+		double *values = NEW(arena, double, length + 24);
+
+		for (int series = 0; series < 100; series++)
+		{
+			double level = 0;
+
+			for (int t = 0; t < length + 24; t++)
+			{
+				level += 0.3 * noise(t, 100 + series);
+				values[t] = t >= 4 * 24 && t < 12 * 24
+								? NAN
+								: level + 10 * sin(2 * M_PI * t / 24) + noise(t, 200 + series);
+			}
+
+			const double *quantiles = forecast(case_of(values, length, 24, 24));
+
+			for (int t = length; t < length + 24; t++, quantiles += BLEND_LEVELS)
+				inside += values[t] >= quantiles[LOWER] && values[t] <= quantiles[UPPER];
+		}
+		check(inside > 70 * 24 && inside < 95 * 24,
+			  "%d hours after an outage, the 80%% band covers %.0f%%", tail, inside / 24.0);
+	}
+}
+
 static void
 test_horizons(void)
 {
@@ -503,6 +535,7 @@ main(void)
 	test_invariance();
 	test_outliers();
 	test_long_gaps();
+	test_band_after_outage();
 	test_horizons();
 	test_far_walks();
 	test_counts();
