@@ -103,7 +103,7 @@ def exported(checkpoint: Path, example: np.ndarray, folder: Path) -> dict[str, P
         paths["int8"],
         op_types_to_quantize=["MatMul"],
         per_channel=True,
-        reduce_range=True,
+        reduce_range=not race.may_use("avx512_vnni", "avx_vnni"),  # else its sums saturate
         weight_type=QuantType.QInt8,
     )
     return paths

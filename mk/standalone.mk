@@ -26,8 +26,10 @@ $(OUT)/libcore.a: $(CORE_SOURCES:%.c=$(OUT)/%.o)
 $(OUT)/%: $(OUT)/%.o $(OUT)/libcore.a
 	$(CC) $(STANDALONE_FLAGS) $(STANDALONE_LDFLAGS) $^ $(CORE_LIBS) -o $@
 
+# Under AddressSanitizer new memory is all NaN, so a number that was never set spoils the result.
 unit: $(UNIT:%=$(OUT)/test/unit/%)
-	prove --jobs $(shell nproc) --exec '$(EMULATOR)' $^
+	ASAN_OPTIONS=malloc_fill_byte=255:max_malloc_fill_size=100000000 \
+		prove --jobs $(shell nproc) --exec '$(EMULATOR)' $^
 
 unit-arm:
 	$(MAKE) unit UNIT='kernels series_kernels' FLAVOR=arm CC=aarch64-linux-gnu-gcc \

@@ -298,7 +298,12 @@ backtest(const Ensemble *ensemble, Guides *guides, Arena *arena)
 				float weight = weights[step], value = actual[step];
 
 				for (size_t at = first + step, i = 0; i < GUIDES_AT_ONCE; i++, at += width)
-					errors[at] += weight * fabsf(value - paths[at]);
+				{
+					float error = weight * fabsf(value - paths[at]);
+
+					/* Past the count, a path may be anything. */
+					errors[at] += weight > 0 ? error : 0;
+				}
 			}
 		recency *= 0.92f;
 	}

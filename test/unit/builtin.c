@@ -484,6 +484,32 @@ test_covariates(void)
 		  "where they explain nothing, they change nothing");
 }
 
+/* Padded loops read past what they need. Under AddressSanitizer, what they find there is NaN. */
+static void
+test_padding(void)
+{
+	const double *values = sample(rare_sales, 400);
+	int spoilt = 0;
+
+	for (int period = 2; period < 70; period++)
+		for (int horizon = 1; horizon < 120; horizon += 12)
+		{
+			ArenaMark mark = arena_mark(arena);
+			ForecastCase item = case_of(values, 400 - period, horizon, period);
+			Standard standard = standardize(&item, arena);
+			const Guides *guides = guides_for(&standard, horizon, arena);
+
+			for (int guide = 0; guide < PADDED(GUIDES); guide++)
+			{
+				spoilt += !isfinite(guides->next_errors[guide] + guides->paths[horizon - 1][guide]);
+				for (int step = 0; step < guides->reach; step++)
+					spoilt += !isfinite(guides->step_errors[step][guide]);
+			}
+			arena_release(arena, mark);
+		}
+	check(spoilt == 0, "memory that was never set spoils %d of the guides' numbers", spoilt);
+}
+
 /* The hand-written gradient of the loss, against central differences. */
 static void
 test_gradient(void)
@@ -543,6 +569,7 @@ main(void)
 	test_awkward_histories();
 	test_periods();
 	test_covariates();
+	test_padding();
 	test_gradient();
 	arena_destroy(arena);
 	return checks_done();
