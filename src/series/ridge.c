@@ -9,7 +9,7 @@ typedef double Each[TOGETHER];
 
 /* The compiler makes a vector of them, unless it has unrolled them first. */
 #define FOR_EACH(system)                                                                           \
-	INDEPENDENT _Pragma("GCC unroll 1") for (int system = 0; system < TOGETHER; system++)
+	INDEPENDENT _Pragma("GCC unroll 1") for (size_t system = 0; (system) < TOGETHER; (system)++)
 
 /* The product of two of the series, of which the first is the later. */
 static float

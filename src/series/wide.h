@@ -30,7 +30,8 @@
  * spend most of its time on the last few.
  */
 #define FOR_PADDED(index, count)                                                                   \
-	INDEPENDENT for (size_t index = 0, index##_end = PADDED(count); index < index##_end; index++)
+	INDEPENDENT for (size_t index = 0, index##_end = PADDED(count); (index) < index##_end;         \
+					 (index)++)
 
 /* Followed by a vector of zeros, so that such a loop may start anywhere in it. */
 static inline float *

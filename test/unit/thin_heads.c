@@ -92,7 +92,7 @@ worst_difference(const Stack stacks[2], int rows)
 	static float x[ROWS][WIDTH], memory[ROWS][WIDTH];
 	Run run = {.arena = arena, .threads = 1};
 	Batch batch = {&(Sequence){rows, .memory_count = ROWS}, 1,
-				   .memory = {memory[0], NULL, ROWS, WIDTH, WIDTH}, .single_rows = rows == 1};
+				   .memory = rows_over(memory[0], ROWS, WIDTH), .single_rows = rows == 1};
 	Rows out[2];
 	double worst = 0;
 
