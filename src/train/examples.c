@@ -13,6 +13,10 @@
 #define SHARE_IN_PHASE 0.5
 #define SHARE_BLENDED 0.9
 
+#define LEAST_SHARE_KEPT 0.15
+#define LEAST_CYCLES_KEPT 3
+#define LEAST_KEPT 512
+
 static const double score_levels[] = {0.5, 0.05, 0.1, 0.25, 0.75, 0.9, 0.95};
 
 static void
@@ -228,6 +232,21 @@ blend(ForecastCase *item, const double *other, double share, Arena *arena)
 	item->actuals = values + item->length;
 }
 
+/* The guides differ with the length of the history, so one origin gives many examples. */
+static void
+shorten(ForecastCase *item, int cycle, Random *random)
+{
+	double least =
+		fmax(LEAST_SHARE_KEPT * item->length, fmax(LEAST_KEPT, LEAST_CYCLES_KEPT * cycle));
+	int cut =
+		item->length - (int) (item->length * pow(least / item->length, random_uniform(random)));
+
+	while (cut > 0 && isnan(item->values[cut]))
+		cut--;
+	item->values += GREATER(cut, 0);
+	item->length -= GREATER(cut, 0);
+}
+
 ForecastCase
 draw_blended_example(const Examples *examples, Random *random, Arena *arena)
 {
@@ -240,6 +259,7 @@ draw_blended_example(const Examples *examples, Random *random, Arena *arena)
 	ForecastCase item = window_at(examples, origin);
 	int cycle = GREATER(whole_period(history, 0), whole_period(history, 1));
 
+	shorten(&item, cycle, random);
 	if (cycle == 0 || history->repeats || random_uniform(random) >= SHARE_BLENDED)
 		return item;
 

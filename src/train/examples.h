@@ -60,8 +60,8 @@ ForecastCase draw_example(const Examples *examples, Random *random);
 
 /*
  * The same for fine-tuning, where a capable model soon learns a seasonal table by heart. Half of
- * these start at the point of the cycle where the series ends, as its forecasts will. Most are
- * blended with another stretch of the series in the same phase.
+ * these start at the point of the cycle where the series ends, as its forecasts will. Long
+ * histories are cut at random, and most are blended with another stretch in the same phase.
  */
 ForecastCase draw_blended_example(const Examples *examples, Random *random, Arena *arena);
 

@@ -11,8 +11,10 @@
 #define CLIP 1.0
 #define BATCH_SIZE 32
 
-/* A step moves a layer's output in proportion to its width, so the rate is over that.
- */
+/* The built-in model's windows are cheap, and it learns less noise from several batches at once. */
+#define BUILTIN_BATCHES 4
+
+/* A step moves a layer's output in proportion to its width, so the rate is over that. */
 #define RATE_TIMES_WIDTH 0.1
 #define HIGHEST_RATE 0.003
 
@@ -89,13 +91,14 @@ recipe_read(Bytes asked_text, Source *base, int horizon, Arena *arena)
 	if (!base)
 		recipe.config = fresh_config(asked, horizon, arena);
 
-	int width =
-		config_int(config_parse(recipe.config, CONFIG_FILE, arena), "d_model", 1, 1, MAX_WIDTH);
-	double rate = fmin(RATE_TIMES_WIDTH / width, HIGHEST_RATE);
+	const json_t *model = config_parse(recipe.config, CONFIG_FILE, arena);
+	int width = config_int(model, "d_model", 1, 1, MAX_WIDTH);
+	int batches = has_model_type(model, "builtin") ? BUILTIN_BATCHES : 1;
+	double rate = fmin(RATE_TIMES_WIDTH * sqrt(batches) / width, HIGHEST_RATE);
 
 	recipe.context = config_int(asked, "context", MAX_POSITIONS, 2, MAX_POSITIONS);
 	recipe.max_steps = config_int(asked, "max_steps", 0, 1, INT_MAX);
-	recipe.batch_size = config_int(asked, "batch_size", BATCH_SIZE, 1, MAX_BATCH_SIZE);
+	recipe.batch_size = config_int(asked, "batch_size", batches * BATCH_SIZE, 1, MAX_BATCH_SIZE);
 	recipe.learning_rate = config_number(asked, "learning_rate", rate, 0, 1e38);
 	return recipe;
 }
