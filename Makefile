@@ -8,7 +8,7 @@ CORE_PACKAGES = jansson libzip icu-uc libpcre2-8
 CORE_CPPFLAGS := -Isrc -D_GNU_SOURCE -DTRANSFORMER_VERSION='"$(EXTVERSION)"' \
 	$(shell pkg-config --cflags $(CORE_PACKAGES) openblas)
 CORE_CFLAGS = -std=gnu11 -O3 -fno-math-errno -fno-trapping-math -pthread -MMD -MP \
-	-Wall -Wextra $(WERROR)
+	-ffp-contract=off -Wall -Wextra $(WERROR)
 CORE_LIBS := $(shell pkg-config --libs $(CORE_PACKAGES)) -pthread -ldl -lm
 
 MODULE_big = transformer
@@ -38,9 +38,11 @@ $(foreach folder,kernel nn series model train,src/$(folder)/%.o): override CFLAG
 	-fno-wrapv -fstrict-aliasing -fomit-frame-pointer
 
 # Only these files may use newer instructions; kernel/dispatch.c picks among them at run time.
-%/kernel/avx2.o: ISA_FLAGS = $(if $(X86),-mavx2 -mfma -mf16c)
-%/kernel/avx512.o: ISA_FLAGS = $(if $(X86),-mfma -mf16c -mavx512f -mavx512bw -mavx512vl -mavx512vnni)
-%/kernel/neon.o: ISA_FLAGS = $(if $(ARM),-march=armv8.2-a+dotprod)
+# Elsewhere, fusing a product with a sum would make results depend on how loops are vectorised.
+%/kernel/avx2.o: ISA_FLAGS = $(if $(X86),$(FUSED) -mavx2)
+%/kernel/avx512.o: ISA_FLAGS = $(if $(X86),$(FUSED) -mavx512f -mavx512bw -mavx512vl -mavx512vnni)
+%/kernel/neon.o: ISA_FLAGS = $(if $(ARM),-ffp-contract=fast -march=armv8.2-a+dotprod)
+FUSED = -ffp-contract=fast -mfma -mf16c
 X86 = $(findstring x86_64,$(shell $(CC) -dumpmachine))
 ARM = $(findstring aarch64,$(shell $(CC) -dumpmachine))
 src/kernel/%.o: override CFLAGS += $(ISA_FLAGS)

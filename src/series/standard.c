@@ -246,6 +246,8 @@ doubt_from_gaps(const Standard *standard, int lag)
 	float change = fminf(change_mismatch(standard, 0, 1), change_mismatch(standard, lag, 1));
 	float filled = 1;
 
+	/* Changes that hardly differ are a slope, and no cause for doubt. */
+	change = fminf(change, 4 * change_mismatch(standard, 1, 1));
 	for (int t = standard->length - recent; t < standard->length; t++)
 		filled -= standard->present[t] / (float) recent;
 	return isfinite(change) ? 0.55f * sqrtf(change) * filled * filled * filled * filled : 0;

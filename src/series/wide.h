@@ -12,15 +12,15 @@
 	defined(__SANITIZE_THREAD__)
 #define WIDELY
 #elif __GNUC__ >= 12
-#define WIDELY __attribute__((target_clones("arch=x86-64-v4", "fma", "default"), flatten))
+#define WIDELY __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"), flatten))
 #else
-#define WIDELY __attribute__((target_clones("fma", "default"), flatten))
+#define WIDELY __attribute__((target_clones("avx2", "default"), flatten))
 #endif
 
 #define PADDED(count) (((count) + WIDEST_VECTOR - 1) & -WIDEST_VECTOR)
 
 #ifdef __clang__
-#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define INDEPENDENT
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif

@@ -291,7 +291,7 @@ test_band_after_outage(void)
 	for (int tail = 1; tail <= 9; tail *= 3)
 	{
 		int length = 12 * 24 + tail, inside = 0;
-		double *values = NEW(arena, double, length + 24);
+		double *values = NEW(arena, double, length + 24), band = 0;
 
 		for (int series = 0; series < 100; series++)
 		{
@@ -308,10 +308,18 @@ test_band_after_outage(void)
 			const double *quantiles = forecast(case_of(values, length, 24, 24));
 
 			for (int t = length; t < length + 24; t++, quantiles += BLEND_LEVELS)
+			{
 				inside += values[t] >= quantiles[LOWER] && values[t] <= quantiles[UPPER];
+				band += (quantiles[UPPER] - quantiles[LOWER]) / 2400;
+			}
 		}
-		check(inside > 70 * 24 && inside < 95 * 24,
-			  "%d hours after an outage, the 80%% band covers %.0f%%", tail, inside / 24.0);
+
+		/* The variance of the noise, of the level that it hides, and of 12 hours' wandering. */
+		double ideal = 2.56 * sqrt(1 + 1.0 / tail + 12 * 0.09);
+
+		check(inside > 70 * 24 && band < 2 * ideal,
+			  "%d hours after an outage, the 80%% band covers %.0f%% at %.1f times the ideal width",
+			  tail, inside / 24.0, band / ideal);
 	}
 }
 
