@@ -33,9 +33,10 @@ include $(PGXS)
 # The server's macros mix signs, and its callback signatures leave parameters unused.
 src/pg/%.o: override CFLAGS += -O2 -Wno-unused-parameter -Wno-sign-compare
 
-# The server's flags would keep loops over floats from being vectorised.
-$(foreach folder,kernel nn series model train,src/$(folder)/%.o): override CFLAGS += \
-	-fno-wrapv -fstrict-aliasing -fomit-frame-pointer
+# The server's flags would keep loops over floats from being vectorised. Its CPPFLAGS come last, and
+# may hold an -O2.
+$(foreach folder,kernel nn series model train,src/$(folder)/%.o): override CPPFLAGS += \
+	-O3 -fno-wrapv -fstrict-aliasing -fomit-frame-pointer
 
 # Only these files may use newer instructions; kernel/dispatch.c picks among them at run time.
 # Elsewhere, fusing a product with a sum would make results depend on how loops are vectorised.

@@ -63,7 +63,7 @@ distance(const float *a, const float *b, const float *weights, int count)
 	{
 		Floats apart = magnitude(load_some(a + i, count - i, 0) - load_some(b + i, count - i, 0));
 
-		sum += weights ? apart * load_some(weights + i, count - i, 0) : apart;
+		sum += apart * (weights ? load_some(weights + i, count - i, 0) : splat(1));
 	}
 	return sum_of_lanes(sum);
 }
