@@ -15,7 +15,7 @@ typedef enum SeasonKind
 	SEASON_KINDS,
 } SeasonKind;
 
-/* In the history, a point's season comes from other cycles than its own. */
+/* In the history, a point's season comes from other cycles than its own. All are padded. */
 typedef struct Season
 {
 	float *gain;   /* [length + horizon] */

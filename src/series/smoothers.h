@@ -24,7 +24,7 @@ typedef struct SmootherPlan
 {
 	const int *origins; /* descending, from the history's length to no less than 1 */
 	int origin_count;
-	const float *weights; /* of the last `scored` one-step errors, which `errors` sums */
+	const float *weights; /* of the last `scored` one-step errors; zeros lie on both sides */
 	int scored;
 	int steps; /* the longest forecast to come */
 } SmootherPlan;
@@ -32,7 +32,7 @@ typedef struct SmootherPlan
 Smoothers smoothers_run(const Standard *standard, const Seasons *seasons, const SmootherPlan *plan,
 						Arena *arena);
 
-/* Writes each smoother's `count` steps from `origin` to out[smoother * stride + step]. */
+/* Writes each one's `count` steps from `origin` to out[smoother * stride + step], padded. */
 void smoothers_forecast(const Smoothers *smoothers, const SmootherState *state, int origin,
 						int count, float *out, size_t stride);
 

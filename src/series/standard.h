@@ -8,6 +8,7 @@
 #include "base/arena.h"
 #include "series/case.h"
 
+/* Its arrays are padded: see wide.h. */
 typedef struct Standard
 {
 	int length;
