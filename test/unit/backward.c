@@ -298,9 +298,10 @@ check_wide_layer(Arena *arena)
 }
 
 static void
-check_kernels(const Kernels *table, Arena *arena)
+check_kernels(void)
 {
-	kernels = table;
+	Arena *arena = arena_create(NO_LIMIT);
+
 	check_gradient("gather", gathers, arena);
 	check_gradient("linear with a residual", linear_with_residual, arena);
 	check_gradient("linear with ReLU", rectified, arena);
@@ -311,20 +312,14 @@ check_kernels(const Kernels *table, Arena *arena)
 	check_gradient("attention of the last rows", attention_of_last_rows, arena);
 	check_products(arena);
 	check_wide_layer(arena);
+	arena_destroy(arena);
 }
 
 int
 main(void)
 {
-	Arena *arena = arena_create(NO_LIMIT);
-
 	for (int i = 0; i < PARAMETERS; i++)
 		parameters[i] = (float) (0.5 * random_normal(&random_numbers));
-	for (const Kernels *const *usable = usable_kernels(); *usable; usable++)
-		check_kernels(*usable, arena);
-#ifdef EMULATED_KERNELS
-	check_kernels(&emulated_kernels, arena);
-#endif
-	arena_destroy(arena);
+	with_each_kernels(check_kernels);
 	return checks_done();
 }

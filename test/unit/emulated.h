@@ -2,6 +2,8 @@
 #ifndef TEST_EMULATED_H
 #define TEST_EMULATED_H
 
+#include <stdio.h>
+
 #include "kernel/kernels.h"
 
 #if defined(__x86_64__) && __has_include(<simde/x86/avx512/dpwssd.h>)
@@ -19,5 +21,22 @@ typedef uint16_t Narrow __attribute__((vector_size(32)));
 	 (Floats) ((Bits) (a) &0xffff0000) * (Floats) ((Bits) (b) &0xffff0000))
 #include "kernel/avx512.c" /* NOLINT(bugprone-suspicious-include) */
 #endif
+
+/* Runs a test with `kernels` set to each instruction set in turn. */
+static inline void
+with_each_kernels(void (*test)(void))
+{
+	for (const Kernels *const *each = usable_kernels(); *each; each++)
+	{
+		kernels = *each;
+		test();
+	}
+#ifdef EMULATED_KERNELS
+	kernels = &emulated_kernels;
+	test();
+#elif defined(__x86_64__)
+	printf("# skipped: emulated AVX-512, because SIMDe is not installed\n");
+#endif
+}
 
 #endif

@@ -593,9 +593,8 @@ test_rows(void)
 }
 
 static void
-test_kernels(const Kernels *chosen)
+test_kernels(void)
 {
-	kernels = chosen;
 
 	/* At worst a typical value has 22 steps, and those of both sides are off by half a step. */
 	test_products(MATRIX_INT8, "8-bit", 2 * 0.5 / 22);
@@ -621,13 +620,7 @@ int
 main(void)
 {
 	arena = arena_create(NO_LIMIT);
-	for (const Kernels *const *each = usable_kernels(); *each; each++)
-		test_kernels(*each);
-#ifdef EMULATED_KERNELS
-	test_kernels(&emulated_kernels);
-#elif defined(__x86_64__)
-	printf("# skipped: emulated AVX-512, because SIMDe is not installed\n");
-#endif
+	with_each_kernels(test_kernels);
 	arena_destroy(arena);
 	return checks_done();
 }

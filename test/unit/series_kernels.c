@@ -175,11 +175,10 @@ smoothing_error(int length)
 }
 
 static void
-test_kernels(const Kernels *chosen)
+test_kernels(void)
 {
 	double sums = 0, grams = 0, cycles = 0, smoothing = 0;
 
-	kernels = chosen;
 	for (int i = 0; i < COUNT_OF(sizes); i++)
 	{
 		sums = fmax(sums, sums_error(sizes[i]));
@@ -198,11 +197,7 @@ int
 main(void)
 {
 	arena = arena_create(NO_LIMIT);
-	for (const Kernels *const *each = usable_kernels(); *each; each++)
-		test_kernels(*each);
-#ifdef EMULATED_KERNELS
-	test_kernels(&emulated_kernels);
-#endif
+	with_each_kernels(test_kernels);
 	arena_destroy(arena);
 	return checks_done();
 }
