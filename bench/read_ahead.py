@@ -12,6 +12,11 @@ STATEMENTS = {
     "SELECT": f"SELECT id, {PLAIN} FROM news",
     "UPDATE": f"UPDATE news SET result = {PLAIN} RETURNING id, result",
     "INSERT ... SELECT": f"INSERT INTO copies SELECT id, {PLAIN} FROM news RETURNING *",
+    "CASE": f"SELECT id, CASE WHEN id >= 0 THEN {PLAIN} END FROM news",
+    "GROUP BY": f"SELECT id, {PLAIN} FROM news GROUP BY id, body",
+    "UPDATE ... FROM": f"""UPDATE news SET result = done.result
+                           FROM (SELECT id, {PLAIN} AS result FROM news LIMIT 1000) done
+                           WHERE news.id = done.id RETURNING news.id, news.result""",
 }
 
 

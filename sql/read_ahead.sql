@@ -25,7 +25,7 @@ CREATE TABLE copies (id int GENERATED ALWAYS AS IDENTITY, key uuid DEFAULT gen_r
 -- Batched
 \pset format unaligned
 \pset tuples_only on
-SELECT t.*, statement FROM unnest(ARRAY[
+SELECT batches, same, statement FROM unnest(ARRAY[
     $$SELECT id, translate_text(body) FROM notes$$,
     $$SELECT notes, ctid, upper(translate_text(body || '!')) || id, coalesce(translate_text(body), '-') FROM notes WHERE id > 3$$,
     $$SELECT translate_text(translate_text(body)), translate_text(body, beams => 1 + id % 2) FROM notes$$,
@@ -51,12 +51,45 @@ SELECT t.*, statement FROM unnest(ARRAY[
     $$WITH done AS (UPDATE notes SET result = translate_text(body) RETURNING result) SELECT * FROM done LIMIT 1$$
 ]) statement, pg_temp.try(statement) t;
 
+-- Calls under conditions. The number is of the rows, out of 20, that reach each call; 2 have no body.
+SELECT calls = reached, same, statement FROM (VALUES
+    (19, $$SELECT CASE WHEN id <> 10 THEN translate_text(body || 1 / (id - 10)) END FROM notes$$),
+    (5 + 10, $$SELECT CASE id % 4 WHEN 0 THEN translate_text(body) WHEN 2 THEN '' ELSE complete(body || 1 / (id % 2)) END FROM notes$$),
+    (20 + 2, $$SELECT CASE WHEN translate_text(body) IS NULL THEN translate_text('cat') END FROM notes$$),
+    (0, $$SELECT coalesce(id::text, translate_text(body || 1 / (id - 10))) FROM notes$$),
+    (2, $$UPDATE notes SET result = coalesce(result, body, translate_text('cat')) RETURNING *$$),
+    (19, $$SELECT id = 10 OR translate_text(body || 1 / (id - 10)) = '' FROM notes$$),
+    (19, $$SELECT nullif(id, 5) <> 10 AND translate_text(body || 1 / (id - 10)) = '' FROM notes$$),
+    (6, $$SELECT CASE WHEN id <= 4 THEN translate_text(body) END, CASE WHEN id <= 6 THEN translate_text(body) END FROM notes$$),
+    (4, $$SELECT CASE WHEN id <= 4 THEN translate_text(body) END, CASE WHEN random() < 2 THEN translate_text(body) END FROM notes$$),
+    (19, $$SELECT max(CASE WHEN id <> 10 THEN translate_text(body || 1 / (id - 10)) END) FROM notes$$),
+    (20, $$SELECT count(*) FILTER (WHERE translate_text(body) IS NULL) FROM notes$$),
+    (19, $$SELECT id FROM notes WHERE translate_text(body || 1 / (id - 10)) IS NOT NULL AND id <> 10$$),
+    (20 + 2, $$SELECT translate_text(id::text || 1 / (id - 10)) FROM notes WHERE translate_text(body) IS NULL$$),
+    (9, $$SELECT id FROM notes WHERE translate_text(body || 1 / (id - 10)) IS NOT NULL LIMIT 8$$),
+    (5, $$SELECT id FROM (TABLE notes LIMIT 5) s WHERE translate_text(body) IS NOT NULL$$),
+    (20, $$DELETE FROM parted WHERE translate_text(body) IS NULL RETURNING id$$),
+    (20, $$DELETE FROM notes WHERE translate_text(body) IS NULL AND current_user <> 'nobody at all' RETURNING id$$)
+) cases(reached, statement), pg_temp.try(statement);
+
+-- Calls for groups, beside windows, in joins and of other functions
+SELECT calls = reached, same, statement FROM (VALUES
+    (3, $$SELECT translate_text(min(body)), count(*) FROM notes GROUP BY id % 3$$),
+    (3, $$SELECT translate_text('cat ' || id % 3) FROM notes GROUP BY id % 3$$),
+    (2, $$SELECT translate_text(min(body) || 1 / (count(*) - 6)) FROM notes GROUP BY id % 3 HAVING count(*) > 6$$),
+    (20, $$SELECT translate_text(lag(body) OVER w), rank() OVER w FROM notes WINDOW w AS (ORDER BY id)$$),
+    (20, $$SELECT string_to_table(translate_text(body), 'e') FROM notes$$),
+    (5, $$UPDATE notes SET result = t FROM (SELECT id, translate_text(body) t FROM notes LIMIT 5) s WHERE s.id = notes.id RETURNING *$$),
+    (20, $$SELECT p.id FROM notes n JOIN parted p USING (id) WHERE translate_text(n.body) IS NULL$$),
+    (20, $$SELECT transformer.generate(transformer.tokenize(body, 'marian'), max_tokens => id) FROM notes$$)
+) cases(reached, statement), pg_temp.try(statement);
+
 -- One call at a time. Reaching the row with id 10 would divide by zero.
 CREATE SEQUENCE counter;
-SELECT t.*, statement FROM unnest(ARRAY[
-    $$SELECT CASE WHEN id <> 10 THEN translate_text(body || 1 / (id - 10)) END FROM notes$$,
-    $$SELECT coalesce(id::text, translate_text(body || 1 / (id - 10))) FROM notes$$,
-    $$SELECT id = 10 OR translate_text(body || 1 / (id - 10)) = '' FROM notes$$,
+SELECT batches, same, statement FROM unnest(ARRAY[
+    $$SELECT CASE WHEN random() < 2 THEN translate_text(body) END FROM notes$$,
+    $$SELECT id FROM notes WHERE id = 1 OR EXISTS (SELECT FROM parted p WHERE translate_text(p.body || 1 / (p.id - 10)) IS DISTINCT FROM notes.body)$$,
+    $$SELECT translate_text(body) FROM notes ORDER BY id / 4 FETCH FIRST 4 ROWS WITH TIES$$,
     $$SELECT max(translate_text(body || 1 / (id - 10))) FILTER (WHERE id <> 10) FROM notes$$,
     $$SELECT translate_text(body || 1 / (id - 10)) FROM notes LIMIT (SELECT 3)$$,
     $$SELECT * FROM (SELECT translate_text(body || 1 / (id - 10)) t FROM notes OFFSET 0) s WHERE t IS NOT NULL LIMIT 3$$,
@@ -77,6 +110,24 @@ SELECT id, translate_text(body || 1 / (id - 10)) FROM notes ORDER BY id LIMIT 6 
 \echo :ROW_COUNT
 RESET enable_sort;
 
+-- A sort below it still keeps only those rows
+DO $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) SELECT translate_text(body) FROM notes ORDER BY -id LIMIT 3' INTO plan;
+    ASSERT plan @? '$.**."Sort Method" ? (@ == "top-N heapsort")';
+END $$;
+
+-- A hash join reads one row before it finds the other side empty
+BEGIN;
+SET LOCAL enable_nestloop = off;
+SET LOCAL enable_mergejoin = off;
+CREATE TABLE absent AS SELECT 0 AS id;
+ANALYZE absent;
+SELECT id FROM notes JOIN absent USING (id) WHERE translate_text(body || 1 / (notes.id - 2)) IS NOT NULL AND absent.id % 2 = 1;
+ROLLBACK;
+
 -- So does a caller that asks for only some rows
 DO $$
 DECLARE
@@ -85,6 +136,11 @@ DECLARE
 BEGIN
     SELECT translate_text(body || 1 / (id - 2)) INTO first FROM notes;
     FOR line IN SELECT translate_text(body || 1 / (id - 11)) FROM notes LOOP
+        EXIT;
+    END LOOP;
+
+    -- The loop fetches 10 rows, for which the window reads 11.
+    FOR line IN SELECT lead(t) OVER () FROM (SELECT translate_text(body || 1 / (id - 12)) t FROM notes OFFSET 0) s LOOP
         EXIT;
     END LOOP;
 END $$;
@@ -99,8 +155,8 @@ UPDATE notes SET result = 'here' WHERE CURRENT OF walk RETURNING id;
 ROLLBACK;
 
 -- More rows than one batch, long texts, and parallel workers
-SELECT * FROM pg_temp.try($$SELECT i, translate_text(i::text) FROM generate_series(1, 2500) i$$);
-SELECT * FROM pg_temp.try($$SELECT md5(translate_text(t)) FROM generate_series(1, 6) i, repeat(i::text || repeat(' ', 99), 10000) t$$);
+SELECT batches, same FROM pg_temp.try($$SELECT i, translate_text(i::text) FROM generate_series(1, 2500) i$$);
+SELECT batches, same FROM pg_temp.try($$SELECT md5(translate_text(t)) FROM generate_series(1, 6) i, repeat(i::text || repeat(' ', 99), 10000) t$$);
 BEGIN;
 SET LOCAL max_parallel_workers_per_gather = 1;
 SET LOCAL parallel_setup_cost = 0;

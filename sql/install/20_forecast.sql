@@ -47,7 +47,7 @@ CREATE FUNCTION forecast_series(
     OUT quantiles float8[], OUT status text)
 RETURNS SETOF record
 AS 'MODULE_PATHNAME', 'transformer_forecast_series'
-LANGUAGE C STABLE PARALLEL RESTRICTED COST 10000 ROWS 10;
+LANGUAGE C STABLE PARALLEL RESTRICTED COST 10000 ROWS 10 SUPPORT transformer.read_ahead_support;
 COMMENT ON FUNCTION forecast_series IS
     'Forecasts one series given as arrays of times and values; ts has the type of the times';
 

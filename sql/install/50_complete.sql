@@ -42,7 +42,7 @@ CREATE FUNCTION transformer.generate(
 	top_k int = NULL, top_p float8 = NULL, seed bigint = NULL, first_token int = NULL)
 RETURNS int[]
 AS 'MODULE_PATHNAME', 'transformer_generate'
-LANGUAGE c STABLE PARALLEL SAFE COST 10000;
+LANGUAGE c STABLE PARALLEL SAFE COST 10000 SUPPORT transformer.read_ahead_support;
 COMMENT ON FUNCTION transformer.generate IS
 	'Completes a sequence of token ids and returns the new ones, the end token included';
 

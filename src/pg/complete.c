@@ -159,41 +159,49 @@ transformer_complete_window(PG_FUNCTION_ARGS)
 	return text_form_window(fcinfo, &completion);
 }
 
-PG_FUNCTION_INFO_V1(transformer_generate);
-Datum
-transformer_generate(PG_FUNCTION_ARGS)
+static void
+generate_calls(TextCall *calls, int count)
 {
-	if (PG_ARGISNULL(GENERATE_IDS))
-		PG_RETURN_NULL();
-
-	const NullableDatum *arguments = fcinfo->args;
-	MemoryContext owner = batch_context(CurrentMemoryContext);
+	const NullableDatum *shared = calls[0].arguments;
 	const LanguageModel *model =
-		acquire_text_model(arguments[GENERATE_MODEL], false, owner)->model->language;
+		acquire_text_model(shared[GENERATE_MODEL], false, CurrentMemoryContext)->model->language;
 	GenerationSettings rules = model->settings;
-	GenerationRequest request = {
-		.input = array_to_ids(PG_GETARG_DATUM(GENERATE_IDS)),
-		.settings = &rules,
-		.max_tokens =
-			int_option(arguments[GENERATE_MAX_TOKENS], "max_tokens", 1, DEFAULT_MAX_TOKENS),
-		.beams = int_option(arguments[GENERATE_BEAMS], "beams", 1, 0),
-		.sampling = read_sampling(arguments + GENERATE_SAMPLING),
-	};
-	GenerationResult result;
-	Run run = session_run(owner);
+	GenerationRequest *requests = palloc(count * sizeof(GenerationRequest));
+	GenerationResult *results = palloc(count * sizeof(GenerationResult));
+	Run run = session_run(CurrentMemoryContext);
 
-	if (!model->encoder && !PG_ARGISNULL(GENERATE_FIRST_TOKEN))
+	if (!model->encoder && !shared[GENERATE_FIRST_TOKEN].isnull)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("first_token is for encoder-decoder models"),
 				errhint("Append the token to the ids."));
 	rules.forced_first =
-		int_option(arguments[GENERATE_FIRST_TOKEN], "first_token", 0, rules.forced_first);
-	generate(model, &request, 1, &result, &run);
+		int_option(shared[GENERATE_FIRST_TOKEN], "first_token", 0, rules.forced_first);
+	for (int i = 0; i < count; i++)
+	{
+		const NullableDatum *arguments = calls[i].arguments;
 
-	Datum ids = ids_to_array(result.output);
+		requests[i] = (GenerationRequest){
+			.input = array_to_ids(arguments[GENERATE_IDS].value),
+			.settings = &rules,
+			.max_tokens =
+				int_option(arguments[GENERATE_MAX_TOKENS], "max_tokens", 1, DEFAULT_MAX_TOKENS),
+			.beams = int_option(arguments[GENERATE_BEAMS], "beams", 1, 0),
+			.sampling = read_sampling(arguments + GENERATE_SAMPLING),
+		};
+	}
+	generate(model, requests, count, results, &run);
+	for (int i = 0; i < count; i++)
+		calls[i].result = (struct varlena *) DatumGetPointer(ids_to_array(results[i].output));
+}
 
-	MemoryContextDelete(owner);
-	return ids;
+const TextOperation generation = {generate_calls,
+								  .varying = ~(1U << GENERATE_MODEL | 1U << GENERATE_FIRST_TOKEN)};
+
+PG_FUNCTION_INFO_V1(transformer_generate);
+Datum
+transformer_generate(PG_FUNCTION_ARGS)
+{
+	return text_form_scalar(fcinfo, &generation);
 }
 
 PG_FUNCTION_INFO_V1(transformer_next_tokens);

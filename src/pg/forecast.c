@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "pg/forecast.h"
 #include "pg/forecast_queue.h"
 #include "pg/host.h"
 #include "pg/result_row.h"
@@ -111,6 +112,7 @@ emit_series_rows(const Forecast *forecast, void *state)
 	int rows = count_rows(output, forecast);
 	Oid declared = TupleDescAttr(output->result->setDesc, 1)->atttypid;
 
+	*(int *) forecast->note = rows;
 	for (int step = 0; step < rows; step++)
 	{
 		Datum time = failed ? 0 : time_to_datum(forecast->outlook.times[step], output->time_type);
@@ -169,40 +171,73 @@ series_of_arrays(ArrayType *times, Oid time_type, ArrayType *values, const Forec
 	return row_set_series(set, &format);
 }
 
+struct SeriesCalls
+{
+	Output output;
+	Oid element; /* of the times */
+	ForecastQueue *queue;
+	MemoryContext memory; /* for one call's rows */
+};
+
+SeriesCalls *
+begin_series_calls(FunctionCallInfo fcinfo)
+{
+	ForecastOptions *options = read_forecast_options(fcinfo);
+	SeriesCalls *calls = palloc(sizeof(SeriesCalls));
+	TimeKind kind;
+
+	calls->output = begin_output(fcinfo, options);
+	calls->element = TupleDescAttr(calls->output.result->setDesc, 1)->atttypid;
+	calls->output.time_type = getBaseType(calls->element);
+	if (!time_kind_of(calls->output.time_type, &kind))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("times are of type %s, but must be date, timestamp, timestamptz or an integer",
+				   format_type_be(calls->element)));
+	choose_forecaster(options);
+	bind_time_kind(options, kind);
+	calls->queue = begin_forecasts(options, emit_series_rows, &calls->output);
+	calls->memory = AllocSetContextCreate(CurrentMemoryContext, "series", ALLOCSET_DEFAULT_SIZES);
+	return calls;
+}
+
+void
+add_series_call(SeriesCalls *calls, FunctionCallInfo fcinfo, int *rows)
+{
+	MemoryContext caller = MemoryContextSwitchTo(calls->memory);
+	KeyedSeries series = {
+		.rows = series_of_arrays(array_or_empty(fcinfo, 0, calls->element), calls->output.time_type,
+								 array_or_empty(fcinfo, 1, FLOAT8OID), calls->output.options)};
+
+	MemoryContextSwitchTo(caller);
+	queue_forecast(calls->queue, &series, END_OF_TIME)->note = rows;
+	MemoryContextReset(calls->memory);
+}
+
+void
+finish_series_calls(SeriesCalls *calls, FunctionCallInfo fcinfo)
+{
+	finish_forecasts(calls->queue);
+
+	/* In a lateral join this runs many times, but the statement should warn once. */
+	if (calls->output.failures.count && !fcinfo->flinfo->fn_extra)
+	{
+		fcinfo->flinfo->fn_extra = fcinfo->flinfo;
+		ereport(WARNING, errmsg("at least 1 series has no forecast"),
+				errdetail("%s", calls->output.failures.first));
+	}
+}
+
 PG_FUNCTION_INFO_V1(transformer_forecast_series);
 
 Datum
 transformer_forecast_series(PG_FUNCTION_ARGS)
 {
-	ForecastOptions *options = read_forecast_options(fcinfo);
-	Output output = begin_output(fcinfo, options);
-	Oid element = TupleDescAttr(output.result->setDesc, 1)->atttypid;
-	TimeKind kind;
+	SeriesCalls *calls = begin_series_calls(fcinfo);
+	int rows;
 
-	output.time_type = getBaseType(element);
-	if (!time_kind_of(output.time_type, &kind))
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("times are of type %s, but must be date, timestamp, timestamptz or an integer",
-				   format_type_be(element)));
-	choose_forecaster(options);
-	bind_time_kind(options, kind);
-
-	KeyedSeries series = {.rows =
-							  series_of_arrays(array_or_empty(fcinfo, 0, element), output.time_type,
-											   array_or_empty(fcinfo, 1, FLOAT8OID), options)};
-	ForecastQueue *queue = begin_forecasts(options, emit_series_rows, &output);
-
-	queue_forecast(queue, &series, END_OF_TIME);
-	finish_forecasts(queue);
-
-	/* In a lateral join this runs once for each series, but the statement should warn once. */
-	if (output.failures.count && !fcinfo->flinfo->fn_extra)
-	{
-		fcinfo->flinfo->fn_extra = fcinfo->flinfo;
-		ereport(WARNING, errmsg("at least 1 series has no forecast"),
-				errdetail("%s", output.failures.first));
-	}
+	add_series_call(calls, fcinfo, &rows);
+	finish_series_calls(calls, fcinfo);
 	return (Datum) 0;
 }
 

@@ -6,6 +6,8 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -17,6 +19,8 @@
 
 PGDLLEXPORT Datum transformer_translate(PG_FUNCTION_ARGS);
 PGDLLEXPORT Datum transformer_complete(PG_FUNCTION_ARGS);
+PGDLLEXPORT Datum transformer_generate(PG_FUNCTION_ARGS);
+PGDLLEXPORT Datum transformer_forecast_series(PG_FUNCTION_ARGS);
 PGDLLEXPORT Datum transformer_forecast_next(PG_FUNCTION_ARGS);
 PGDLLEXPORT Datum transformer_forecast_medians(PG_FUNCTION_ARGS);
 
@@ -27,10 +31,15 @@ PGDLLEXPORT Datum transformer_forecast_medians(PG_FUNCTION_ARGS);
 #define RANDOM_FUNCTION F_RANDOM
 #endif
 
+/* Each step tests all the conditions on its way, so the work grows with the square of this. */
+#define MOST_CONDITIONS 64
+
 typedef struct CallSearch
 {
 	const List *ready; /* expressions that the input has computed */
-	List *calls;
+	List *conditions;  /* under which the search's place is reached */
+	bool lost;		   /* they cannot be tested early */
+	List **steps;
 } CallSearch;
 
 /* Ours all have a support function, so few others are ever looked up. */
@@ -52,7 +61,22 @@ batched_operation(Oid function)
 
 	if (code == transformer_translate)
 		return &translation;
+	if (code == transformer_generate)
+		return &generation;
 	return code == transformer_complete ? &completion : NULL;
+}
+
+static bool
+is_batched(const Node *node)
+{
+	return IsA(node, FuncExpr) && batched_operation(((const FuncExpr *) node)->funcid);
+}
+
+bool
+is_forecast_series(const Node *node)
+{
+	return IsA(node, FuncExpr) &&
+		   code_of(((const FuncExpr *) node)->funcid) == transformer_forecast_series;
 }
 
 bool
@@ -103,9 +127,103 @@ evaluates_all(const Node *node)
 		case T_CoerceToDomain:
 		case T_ArrayExpr:
 		case T_RowExpr:
+		case T_FieldSelect:
+		case T_BooleanTest:
+		case T_MinMaxExpr:
+		case T_ScalarArrayOpExpr:
 			return true;
 		default:
 			return false;
+	}
+}
+
+bool
+can_run_early(Node *expression)
+{
+	return !contain_volatile_functions(expression) && !contain_subplans(expression);
+}
+
+static bool find_calls(Node *node, void *argument);
+
+/* What is searched from now on is evaluated only if the condition is true. */
+static void
+require(CallSearch *search, void *condition)
+{
+	search->lost |= list_length(search->conditions) == MOST_CONDITIONS || !can_run_early(condition);
+	if (!search->lost)
+		search->conditions = lappend(list_copy(search->conditions), condition);
+}
+
+static BooleanTest *
+boolean_test(Expr *value, BoolTestType type)
+{
+	BooleanTest *test = makeNode(BooleanTest);
+
+	*test = (BooleanTest){{T_BooleanTest}, value, type, -1};
+	return test;
+}
+
+/* Whether the branch's own test passes, which may compare with the CASE's value. */
+static Expr *
+branch_test(const CaseExpr *choice, const CaseWhen *branch)
+{
+	if (!choice->arg)
+		return branch->expr;
+
+	CaseExpr *test = makeNode(CaseExpr);
+	CaseWhen *only = makeNode(CaseWhen);
+
+	only->expr = branch->expr;
+	only->result = (Expr *) makeBoolConst(true, false);
+	test->casetype = BOOLOID;
+	test->arg = choice->arg;
+	test->args = list_make1(only);
+	test->defresult = (Expr *) makeBoolConst(false, false);
+	return &test->xpr;
+}
+
+static void
+search_branches(const CaseExpr *choice, CallSearch search)
+{
+	ListCell *cell;
+
+	find_calls((Node *) choice->arg, &search);
+	foreach(cell, choice->args)
+	{
+		const CaseWhen *branch = lfirst(cell);
+		Expr *test = branch_test(choice, branch);
+		CallSearch taken = search;
+
+		find_calls((Node *) branch->expr, &search);
+		require(&taken, test);
+		find_calls((Node *) branch->result, &taken);
+		require(&search, boolean_test(test, IS_NOT_TRUE));
+	}
+	find_calls((Node *) choice->defresult, &search);
+}
+
+/* Whether COALESCE, AND or OR goes on to the next argument after this one. */
+static void *
+goes_on(const Node *node, Expr *argument)
+{
+	if (IsA(node, BoolExpr))
+		return boolean_test(argument, is_andclause(node) ? IS_NOT_FALSE : IS_NOT_TRUE);
+
+	NullTest *test = makeNode(NullTest);
+
+	*test = (NullTest){{T_NullTest}, argument, IS_NULL, false, -1};
+	return test;
+}
+
+static void
+search_in_turn(const Node *node, const List *arguments, CallSearch search)
+{
+	ListCell *cell;
+
+	foreach(cell, arguments)
+	{
+		find_calls(lfirst(cell), &search);
+		require(&search, goes_on(node, lfirst(cell)));
 	}
 }
 
@@ -114,44 +232,48 @@ find_calls(Node *node, void *argument)
 {
 	CallSearch *search = argument;
 
-	if (!node || list_member(search->ready, node))
+	check_stack_depth();
+	if (!node || search->lost || list_member(search->ready, node))
 		return false;
-	if (IsA(node, CoalesceExpr))
-		return find_calls(linitial(((CoalesceExpr *) node)->args), search);
-	if (evaluates_all(node))
+	if (IsA(node, CaseExpr))
+		search_branches((CaseExpr *) node, *search);
+	else if (IsA(node, CoalesceExpr))
+		search_in_turn(node, ((CoalesceExpr *) node)->args, *search);
+	else if (IsA(node, BoolExpr))
+		search_in_turn(node, ((BoolExpr *) node)->args, *search);
+	else if (IsA(node, SubscriptingRef))
+		find_calls((Node *) ((SubscriptingRef *) node)->refexpr, search);
+	else if (evaluates_all(node))
 		expression_tree_walker(node, find_calls, search);
-	if (IsA(node, FuncExpr) && batched_operation(((FuncExpr *) node)->funcid) &&
-		!contain_volatile_functions(node) && !contain_subplans(node))
-		search->calls = list_append_unique(search->calls, node);
+	if (is_batched(node) && can_run_early(node))
+		*search->steps = list_append_unique(
+			*search->steps, list_make3(node, search->conditions, ((FuncExpr *) node)->args));
 	return false;
 }
 
-List *
-calls_in(List *expressions, const List *ready)
+/* Every query comes here, and most have no call. */
+static bool
+find_any_call(Node *node, void *unused)
 {
-	CallSearch search = {ready, NIL};
-
-	find_calls((Node *) expressions, &search);
-	return search.calls;
+	return node && (is_batched(node) || expression_tree_walker(node, find_any_call, unused));
 }
 
 List *
-calls_in_aggregates(List *expressions, const List *ready)
+calls_in(List *conditions, List *columns, const List *ready)
 {
-	List *parts =
-		pull_var_clause((Node *) expressions, PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS |
-												  PVC_INCLUDE_PLACEHOLDERS);
-	List *arguments = NIL;
+	List *steps = NIL;
+	CallSearch search = {.ready = ready, .steps = &steps};
 	ListCell *cell;
 
-	foreach(cell, parts)
+	if (!find_any_call((Node *) conditions, NULL) && !find_any_call((Node *) columns, NULL))
+		return NIL;
+	foreach(cell, conditions)
 	{
-		const Aggref *aggregate = lfirst(cell);
-
-		if (IsA(aggregate, Aggref) && !aggregate->aggfilter)
-			arguments = list_concat(arguments, aggregate->args);
+		find_calls(lfirst(cell), &search);
+		require(&search, lfirst(cell));
 	}
-	return calls_in(arguments, ready);
+	find_calls((Node *) columns, &search);
+	return steps;
 }
 
 /* `in_result` points to whether the call is among the columns of the query that is planned. */
@@ -181,11 +303,13 @@ notices_timing(Node *node, void *in_result)
 
 /* A foreign data wrapper may take the row to change to be the last one that it returned. */
 static bool
-updates_with_foreign_table(const Query *query)
+changes_with_foreign_table(const Query *query)
 {
 	ListCell *cell;
 
-	foreach(cell, query->commandType == CMD_UPDATE ? query->rtable : NIL)
+	if (query->commandType == CMD_SELECT || query->commandType == CMD_INSERT)
+		return false;
+	foreach(cell, query->rtable)
 		if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_FOREIGN_TABLE)
 			return true;
 	return false;
@@ -204,5 +328,5 @@ depends_on_timing(const PlannerInfo *root)
 	rest.targetList = NIL;
 	return notices_timing((Node *) root->parse->targetList, &(bool){true}) ||
 		   notices_timing((Node *) &rest, &(bool){false}) ||
-		   updates_with_foreign_table(root->parse);
+		   changes_with_foreign_table(root->parse);
 }

@@ -1,108 +1,109 @@
-/*
- * Puts the scan that read_ahead.h describes into the planner's finished paths. The walk goes down
- * from the top and keeps track of whether all of a path's rows are sure to be read.
- */
+/* Divides the work of one path between a bare copy of it and a read-ahead scan on top. */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
-#include "optimizer/planmain.h"
-#include "optimizer/planner.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
-#include "utils/guc.h"
 
+#include "pg/forecast.h"
 #include "pg/read_ahead.h"
 
-typedef struct Demand
+typedef struct PartSearch
 {
-	enum
+	const List *ready;
+	PathTarget *parts;
+} PartSearch;
+
+/* Only the plan has its conditions in the order of testing, of which the scan takes the end. */
+static List *
+take_conditions(Plan *input, const List *movable)
+{
+	List *taken = NIL;
+
+	/* A condition without columns has a node of its own. */
+	if (IsA(input, Result) && input->lefttree)
+		input = input->lefttree;
+	while (input->qual && list_member(movable, llast(input->qual)))
 	{
-		DEMAND_UNKNOWN, /* reading may stop at any row */
-		DEMAND_CLIENT,	/* at least as many rows as the executor's caller asks for */
-		DEMAND_ALL,
-	} kind;
-	int most_rows; /* under a LIMIT; otherwise 0 */
-} Demand;
-
-/* A kind of path with one input, of which it reads at least a row for each that it returns. */
-typedef struct Passing
-{
-	NodeTag type;
-	size_t size;
-	size_t input;
-} Passing;
-
-#define PASSING(type)                                                                              \
-	{                                                                                              \
-		T_##type, sizeof(type), offsetof(type, subpath)                                            \
+		taken = lcons(llast(input->qual), taken);
+		input->qual = list_delete_last(list_copy(input->qual));
 	}
+	return taken;
+}
 
-static const Passing passings[] = {
-	PASSING(ProjectionPath),   PASSING(SortPath),		 PASSING(AggPath),
-	PASSING(LimitPath),		   PASSING(GatherPath),		 PASSING(GatherMergePath),
-	PASSING(SubqueryScanPath), PASSING(ModifyTablePath), PASSING(UpperUniquePath),
-	PASSING(WindowAggPath),
-};
-
-/* For the query during whose planning this library was loaded. */
-#define OPTIONS_UNKNOWN (-1)
-
-static bool enabled;
-static int planner_options = OPTIONS_UNKNOWN;
-static planner_hook_type next_planner;
-static create_upper_paths_hook_type next_upper_paths_hook;
-
-static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *relation, CustomPath *path, List *targets, List *clauses,
-		  List *inputs)
+/* The planner later turns whatever matches one of the columns into a reference to it. */
+static CustomScan *
+scan_plan(const CustomPath *path, List *targets, Plan *input, List *own_columns)
 {
 	CustomScan *scan = makeNode(CustomScan);
-	Plan *input = linitial(inputs);
-	List *calls = linitial(path->custom_private);
-	List *columns = list_concat(get_tlist_exprs(input->targetlist, true), calls);
+	List *columns = list_concat_unique(get_tlist_exprs(input->targetlist, true), own_columns);
 	ListCell *cell;
 
-	/* The planner later turns what matches one of these columns into a reference to it. */
 	foreach(cell, columns)
 		scan->custom_scan_tlist =
 			lappend(scan->custom_scan_tlist,
 					makeTargetEntry(copyObjectImpl(lfirst(cell)),
 									(AttrNumber) (foreach_current_index(cell) + 1), NULL, false));
-	foreach(cell, calls)
-		scan->custom_exprs = lappend(scan->custom_exprs, lfirst_node(FuncExpr, cell)->args);
 	scan->scan.plan.targetlist = targets;
 	scan->scan.plan.lefttree = input;
-	scan->custom_private = lsecond(path->custom_private);
+	scan->custom_private = linitial(path->custom_private);
 	scan->methods = &read_ahead_methods;
+	return scan;
+}
+
+static Plan *
+plan_calls(PlannerInfo *root, RelOptInfo *relation, CustomPath *path, List *targets, List *clauses,
+		   List *inputs)
+{
+	Plan *input = linitial(inputs);
+	List *conditions = take_conditions(input, lsecond(path->custom_private));
+	List *steps = calls_in(conditions, path->path.pathtarget->exprs,
+						   get_tlist_exprs(input->targetlist, true));
+	List *calls = NIL;
+	ListCell *cell;
+
+	foreach(cell, steps)
+		calls = lappend(calls, list_nth(lfirst(cell), STEP_CALL));
+
+	CustomScan *scan = scan_plan(path, targets, input, calls);
+
+	scan->scan.plan.qual = conditions;
+	scan->custom_exprs = steps;
 	return &scan->scan.plan;
 }
 
-/* An UPDATE's stand-in for the ctid of any child table has no meaning in a scan. */
-static bool
-can_buffer(List *columns)
+static Plan *
+plan_series(PlannerInfo *root, RelOptInfo *relation, CustomPath *path, List *targets, List *clauses,
+			List *inputs)
+{
+	CustomScan *scan = scan_plan(path, targets, linitial(inputs), lthird(path->custom_private));
+
+	scan->scan.plan.qual = lsecond(path->custom_private);
+	scan->custom_exprs = list_make1(lfourth(path->custom_private));
+	return &scan->scan.plan;
+}
+
+bool
+can_read_ahead(const Path *input, Demand demand)
 {
 	ListCell *cell;
 
-	foreach(cell, columns)
+	/* An UPDATE's stand-in for the ctid of any child table has no meaning in a scan. */
+	foreach(cell, input->pathtarget->exprs)
 		if (IsA(lfirst(cell), Var) && lfirst_node(Var, cell)->varno == ROWID_VAR)
 			return false;
-	return true;
+	return demand.kind != DEMAND_UNKNOWN && !IsA(input, GroupResultPath) && !IS_DUMMY_APPEND(input);
 }
 
-/* A path like `model`, and with its costs, that makes the calls for the rows of `input`. */
 static Path *
-read_ahead_path(const Path *model, Path *input, List *calls, Demand demand)
+scan_path(const Path *model, Path *input, Demand demand, const CustomPathMethods *methods,
+		  List *details)
 {
-	static const CustomPathMethods methods = {.CustomName = "ReadAhead",
-											  .PlanCustomPath = make_plan};
-
-	if (demand.kind == DEMAND_UNKNOWN || !can_buffer(input->pathtarget->exprs) ||
-		IsA(input, GroupResultPath) || IS_DUMMY_APPEND(input))
-		return NULL;
-
 	CustomPath *path = makeNode(CustomPath);
 
 	path->path = *model;
@@ -111,286 +112,174 @@ read_ahead_path(const Path *model, Path *input, List *calls, Demand demand)
 	path->path.parallel_aware = false;
 	path->custom_paths = list_make1(input);
 	path->custom_private =
-		list_make2(calls, list_make2_int(demand.kind == DEMAND_CLIENT, demand.most_rows));
-	path->methods = &methods;
+		lcons(list_make3_int(demand.kind, demand.most_rows, demand.may_stop_at_first), details);
+	path->methods = methods;
 	return &path->path;
 }
 
-/* The sum of two constants, or 0 if it is not known or too large to matter. */
-static int
-rows_under_limit(const LimitPath *limit)
+Path *
+read_ahead_path(const Path *model, Path *input, List *movable, Demand demand)
 {
-	const Node *parts[] = {limit->limitCount, limit->limitOffset};
-	int64 total = 0;
+	static const CustomPathMethods methods = {"ReadAhead", .PlanCustomPath = plan_calls};
 
-	for (int i = 0; i < COUNT_OF(parts) && parts[i]; i++)
+	return scan_path(model, input, demand, &methods, list_make1(movable));
+}
+
+/* NULL unless the inner side is forecast_series alone, with the same options for every row. */
+static FuncExpr *
+joined_series_call(PlannerInfo *root, const JoinPath *join)
+{
+	const Path *inner = join->innerjoinpath;
+
+	if (join->jointype != JOIN_INNER || inner->pathtype != T_FunctionScan || !inner->param_info)
+		return NULL;
+
+	const RangeTblEntry *entry = root->simple_rte_array[inner->parent->relid];
+	Node *call = linitial_node(RangeTblFunction, entry->functions)->funcexpr;
+
+	if (list_length(entry->functions) > 1 || entry->funcordinality || !is_forecast_series(call) ||
+		!can_run_early(call) ||
+		contain_var_clause((Node *) list_copy_tail(((FuncExpr *) call)->args, SERIES_ARRAYS)) ||
+		list_difference(pull_var_clause(call, PVC_INCLUDE_PLACEHOLDERS),
+						join->outerjoinpath->pathtarget->exprs))
+		return NULL;
+	return (FuncExpr *) call;
+}
+
+Path *
+series_join_path(PlannerInfo *root, NestPath *nest, Demand demand)
+{
+	static const CustomPathMethods methods = {"ReadAhead", .PlanCustomPath = plan_series};
+	JoinPath *join = &nest->jpath;
+	const Path *inner = join->innerjoinpath;
+	FuncExpr *call = joined_series_call(root, join);
+
+	if (!call || !can_read_ahead(join->outerjoinpath, demand))
+		return &join->path;
+
+	List *tests = list_concat(
+		list_concat_copy(inner->parent->baserestrictinfo, inner->param_info->ppi_clauses),
+		join->joinrestrictinfo);
+	List *conditions = extract_actual_clauses(tests, false);
+	List *used = pull_var_clause((Node *) list_make2(join->path.pathtarget->exprs, conditions),
+								 PVC_RECURSE_PLACEHOLDERS);
+	List *columns = NIL;
+	ListCell *cell;
+
+	/* A condition without columns could spare all the calls. */
+	if (extract_actual_clauses(tests, true))
+		return &join->path;
+	foreach(cell, used)
 	{
-		const Const *constant = (const Const *) parts[i];
+		Var *column = lfirst(cell);
 
-		if (!IsA(constant, Const) || constant->constisnull ||
-			(uint64) DatumGetInt64(constant->constvalue) > INT_MAX / 2)
-			return 0;
-		total += DatumGetInt64(constant->constvalue);
+		if ((Index) column->varno != inner->parent->relid)
+			continue;
+		if (column->varattno <= 0)
+			return &join->path;
+		columns = lappend(columns, column);
 	}
-	return (int) total;
+	return scan_path(&join->path, join->outerjoinpath, demand, &methods,
+					 list_make3(conditions, columns, call));
 }
 
-/* A filter such as row_number() <= 3 can end a window before its input has ended. */
 static bool
-may_end_early(const WindowAggPath *window)
+find_parts(Node *node, void *argument)
 {
-#if PG_VERSION_NUM >= 170000
-	return window->runCondition != NIL;
-#else
-	return window->winclause->runCondition != NIL;
-#endif
-}
+	PartSearch *search = argument;
 
-static Demand
-demand_on_input(const PlannerInfo *root, const Path *path, Demand demand)
-{
-	static const Demand unknown = {.kind = DEMAND_UNKNOWN};
-	static const Demand all = {.kind = DEMAND_ALL};
-
-	if (IsA(path, SortPath) ||
-		(IsA(path, AggPath) && ((const AggPath *) path)->aggstrategy != AGG_SORTED))
-		return all;
-	if (IsA(path, ModifyTablePath))
-		return root->parent_root ? all : demand;
-	if (IsA(path, ProjectionPath))
-		return demand;
-	if (demand.most_rows > 0 ||
-		(IsA(path, WindowAggPath) && may_end_early((const WindowAggPath *) path)))
-		return unknown;
-	if (IsA(path, LimitPath) && ((const LimitPath *) path)->limitCount)
-	{
-		demand.most_rows = rows_under_limit((const LimitPath *) path);
-		return demand.most_rows > 0 ? demand : unknown;
-	}
-	return demand;
-}
-
-static void *
-copy_path(const Path *path, size_t size)
-{
-	return memcpy(palloc(size), path, size);
-}
-
-/* The aggregates find their arguments ready, as further columns of their input. */
-static Path *
-feed_aggregates(const AggPath *aggregation, Path *input, Demand demand)
-{
-	List *calls = DO_AGGSPLIT_COMBINE(aggregation->aggsplit)
-					  ? NIL
-					  : calls_in_aggregates(
-							list_make2(aggregation->path.pathtarget->exprs, aggregation->qual),
-							input->pathtarget->exprs);
-	Path *scan = calls ? read_ahead_path(input, input, calls, demand) : NULL;
-
-	if (!scan)
-		return input;
-	scan->pathtarget = copy_pathtarget(input->pathtarget);
-	add_new_columns_to_pathtarget(scan->pathtarget, calls);
-	return scan;
-}
-
-/* Whether it makes them for many rows, and returns all that it makes. */
-static bool
-makes_forecasts(const Path *path, const Path *input)
-{
-	const AggPath *aggregation = (const AggPath *) path;
-	Node *columns = (Node *) path->pathtarget->exprs;
-
-	if (IsA(path, AggPath) ? aggregation->aggstrategy == AGG_PLAIN || aggregation->qual
-						   : !IsA(path, WindowAggPath))
+	if (!node)
 		return false;
-	return forecasts_in(columns, input->pathtarget->exprs) && !contain_volatile_functions(columns);
+	if (!IsA(node, Var) && !IsA(node, PlaceHolderVar) && !IsA(node, Aggref) &&
+		!IsA(node, GroupingFunc) && !IsA(node, WindowFunc) && !list_member(search->ready, node))
+		return expression_tree_walker(node, find_parts, search);
+	add_new_column_to_pathtarget(search->parts, (Expr *) node);
+	return false;
 }
 
-/* The path returns its forecasts bare, and a scan on top computes whatever uses them. */
-static Path *
-batch_forecasts(Path *path, const Passing *passing, const Path *input, Demand demand)
+/* Any calls for each row come last among a scan's conditions, because they cost most. */
+static List *
+conditions_with_calls(const Path *scan)
 {
-	const int parts = PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_WINDOWFUNCS | PVC_INCLUDE_PLACEHOLDERS;
-	Path *bare = copy_path(path, passing->size);
+	const IndexPath *index = IsA(scan, IndexPath) ? (const IndexPath *) scan : NULL;
+	List *found = NIL;
 	ListCell *cell;
 
-	bare->pathtarget = create_empty_pathtarget();
-	foreach(cell, path->pathtarget->exprs)
-		add_new_columns_to_pathtarget(bare->pathtarget,
-									  forecasts_in(lfirst(cell), input->pathtarget->exprs)
-										  ? pull_var_clause(lfirst(cell), parts)
-										  : list_make1(lfirst(cell)));
-	bare->pathtarget->width = path->pathtarget->width;
+	foreach(cell, index ? index->indexinfo->indrestrictinfo : scan->parent->baserestrictinfo)
+	{
+		RestrictInfo *condition = lfirst(cell);
 
-	Path *scan = read_ahead_path(path, bare, NIL, demand);
-
-	return scan ? scan : path;
+		if (!condition->pseudoconstant && calls_in(list_make1(condition->clause), NIL, NIL) &&
+			!(index && is_redundant_with_indexclauses(condition, index->indexclauses)))
+			found = lappend(found, condition->clause);
+	}
+	return found;
 }
 
-/* Paths share their inputs, so one that changes is copied. Any other is returned as it is. */
-static Path *batch_path(PlannerInfo *root, Path *path, Demand demand);
-
-static Path *
-batch_through(PlannerInfo *root, Path *path, const Passing *passing, Demand demand)
-{
-	Path *original = *(Path **) ((char *) path + passing->input);
-	Demand below = demand_on_input(root, path, demand);
-	Path *input =
-		batch_path(IsA(path, SubqueryScanPath) ? path->parent->subroot : root, original, below);
-
-	if (IsA(path, ProjectionPath))
-	{
-		List *calls = calls_in(path->pathtarget->exprs, input->pathtarget->exprs);
-		Path *scan = calls ? read_ahead_path(path, input, calls, demand) : NULL;
-
-		if (scan)
-			return scan;
-	}
-	if (IsA(path, AggPath))
-		input = feed_aggregates((AggPath *) path, input, below);
-	if (input != original)
-	{
-		path = copy_path(path, passing->size);
-		*(Path **) ((char *) path + passing->input) = input;
-	}
-	if (makes_forecasts(path, input))
-		return batch_forecasts(path, passing, input, demand);
-	return path;
-}
-
-static Path *
-batch_parts(PlannerInfo *root, AppendPath *append, Demand demand)
-{
-	Demand below = demand_on_input(root, &append->path, demand);
-	List *parts = NIL;
-	bool changed = false;
-	ListCell *cell;
-
-	foreach(cell, append->subpaths)
-	{
-		parts = lappend(parts, batch_path(root, lfirst(cell), below));
-		changed |= llast(parts) != lfirst(cell);
-	}
-	if (changed)
-	{
-		append = copy_path(&append->path, sizeof(AppendPath));
-		append->subpaths = parts;
-	}
-	return &append->path;
-}
-
-/* A part of a UNION ALL, or a scan or join that needs no sort, computes the final columns itself.
- */
-static Path *
-batch_own_columns(PlannerInfo *root, Path *path, Demand demand)
-{
-	List *calls = calls_in(path->pathtarget->exprs, NIL);
-
-	if (calls == NIL)
-		return path;
-
-	PathTarget *columns = create_empty_pathtarget();
-
-	add_new_columns_to_pathtarget(
-		columns, pull_var_clause((Node *) path->pathtarget->exprs, PVC_INCLUDE_PLACEHOLDERS));
-
-	Path *input = &create_projection_path(root, path->parent, path, columns)->path;
-	Path *scan = read_ahead_path(path, input, calls, demand);
-
-	return scan ? scan : path;
-}
-
-static Path *
-batch_path(PlannerInfo *root, Path *path, Demand demand)
-{
-	check_stack_depth();
-	for (const Passing *passing = passings; passing < passings + COUNT_OF(passings); passing++)
-		if (passing->type == nodeTag(path))
-			return batch_through(root, path, passing, demand);
-	if (IsA(path, AppendPath))
-		return batch_parts(root, (AppendPath *) path, demand);
-	if (IsA(path, Path) || IsA(path, IndexPath) || IsA(path, BitmapHeapPath) ||
-		IsA(path, NestPath) || IsA(path, MergePath))
-		return batch_own_columns(root, path, demand);
-	return path;
-}
-
-static PlannedStmt *
-plan_noting_options(Query *query, const char *source, int options, ParamListInfo parameters)
-{
-	int outer_options = planner_options;
-	PlannedStmt *volatile planned = NULL;
-
-	planner_options = options;
-	PG_TRY();
-	{
-		planned = next_planner(query, source, options, parameters);
-	}
-	PG_FINALLY();
-	{
-		planner_options = outer_options;
-	}
-	PG_END_TRY();
-	return planned;
-}
-
-/* A declared cursor may move backwards or be named in WHERE CURRENT OF, which the scan cannot do.
- */
 static bool
-may_be_cursor(const PlannerInfo *root)
+has_many_rows(const Path *path)
 {
-	if (planner_options != OPTIONS_UNKNOWN)
-		return planner_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL);
-
-	/* One is never planned for parallel workers, and usually for a fraction of its rows. */
-	return root->parse->commandType == CMD_SELECT && !root->glob->parallelModeOK &&
-		   (root->tuple_fraction > 0 || cursor_tuple_fraction >= 1);
+	return !IsA(path, AggPath) || ((const AggPath *) path)->aggstrategy != AGG_PLAIN;
 }
 
-static void
-batch_final_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
-				  void *extra)
+Takeover
+take_over(const Path *path, const Path *grouped)
 {
-	if (next_upper_paths_hook)
-		next_upper_paths_hook(root, stage, input, output, extra);
-	if (stage != UPPERREL_FINAL || !enabled)
-		return;
+	const List *ready = grouped ? grouped->pathtarget->exprs : NIL;
+	List *movable = IsA(path, AggPath)	   ? ((const AggPath *) path)->qual
+					: IsA(path, GroupPath) ? ((const GroupPath *) path)->qual
+					: grouped			   ? NIL
+										   : conditions_with_calls(path);
+	Node *work = (Node *) list_concat_copy(movable, path->pathtarget->exprs);
 
-	Demand demand = {.kind =
-						 root->parent_root || may_be_cursor(root) ? DEMAND_UNKNOWN : DEMAND_CLIENT};
+	if (!calls_in(movable, path->pathtarget->exprs, ready) &&
+		!(grouped && forecasts_in(work, ready)))
+		return (Takeover){0};
+	if (grouped && (!has_many_rows(path) || contain_volatile_functions(work)))
+		return (Takeover){0};
+
+	PartSearch search = {ready, create_empty_pathtarget()};
+
+	find_parts(work, &search);
+	search.parts->width = path->pathtarget->width;
+	return (Takeover){search.parts, movable};
+}
+
+static List *
+aggregated_inputs(const AggPath *aggregation)
+{
+	List *parts = pull_var_clause(
+		(Node *) list_make2(aggregation->path.pathtarget->exprs, aggregation->qual),
+		PVC_INCLUDE_AGGREGATES | PVC_RECURSE_WINDOWFUNCS | PVC_INCLUDE_PLACEHOLDERS);
+	List *inputs = NIL;
 	ListCell *cell;
 
-	foreach(cell, output->pathlist)
+	foreach(cell, DO_AGGSPLIT_COMBINE(aggregation->aggsplit) ? NIL : parts)
 	{
-		Path *batched = batch_path(root, lfirst(cell), demand);
+		const Aggref *aggregate = lfirst(cell);
 
-		if (batched != lfirst(cell) && !depends_on_timing(root))
-			lfirst(cell) = batched;
+		if (IsA(aggregate, Aggref))
+			inputs =
+				list_concat(inputs, aggregate->aggfilter ? list_make1(aggregate->aggfilter)
+														 : get_tlist_exprs(aggregate->args, true));
 	}
+	return inputs;
 }
 
-/*
- * The planner calls a function's support before it makes paths. That loads this library, so
- * batch_final_paths() is in time for a session's first query.
- */
-PG_FUNCTION_INFO_V1(transformer_read_ahead_support);
-Datum
-transformer_read_ahead_support(PG_FUNCTION_ARGS)
+List *
+arguments_with_calls(const Path *path, const Path *input)
 {
-	PG_RETURN_POINTER(NULL);
-}
+	List *arguments = IsA(path, AggPath) ? aggregated_inputs((const AggPath *) path) : NIL;
+	List *found = NIL;
+	ListCell *cell;
 
-void
-read_ahead_start(void)
-{
-	DefineCustomBoolVariable(
-		"transformer.read_ahead",
-		"Batches translate_text, complete and the aggregate forecast across rows.", NULL, &enabled,
-		true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
-	next_planner = planner_hook ? planner_hook : standard_planner;
-	planner_hook = plan_noting_options;
-	next_upper_paths_hook = create_upper_paths_hook;
-	create_upper_paths_hook = batch_final_paths;
-	read_ahead_scan_start();
+	foreach(cell, IsA(path, ProjectSetPath) ? path->pathtarget->exprs : NIL)
+		if (IsA(lfirst(cell), FuncExpr) && lfirst_node(FuncExpr, cell)->funcretset &&
+			!list_member(input->pathtarget->exprs, lfirst(cell)))
+			arguments = list_concat(arguments, lfirst_node(FuncExpr, cell)->args);
+	foreach(cell, arguments)
+		if (calls_in(NIL, list_make1(lfirst(cell)), input->pathtarget->exprs) &&
+			can_run_early(lfirst(cell)))
+			found = lappend(found, lfirst(cell));
+	return found;
 }

@@ -6,7 +6,9 @@
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
@@ -20,33 +22,36 @@
 /* Rows have other columns than the text. */
 #define MAX_BUFFERED_BYTES ((size_t) 4 * MAX_BATCH_BYTES)
 
-typedef struct BatchedCall
+typedef struct Step
 {
+	int column;
 	Oid function;
-	const TextOperation *operation;
 	Signature signature;
+	ExprState *conditions;
 	List *arguments; /* ExprState */
-} BatchedCall;
+} Step;
 
 typedef struct ReadAheadScan
 {
 	CustomScanState base;
-	BatchedCall *calls;
-	int call_count;
+	Step *steps;
+	int step_count;
 	int input_width;
+	int width;
 	Tickets *tickets; /* or NULL */
+	SeriesJoin *join; /* or NULL */
 
 	/* Each row is the input's columns and then the calls' results. */
 	MemoryContext memory;
 	NullableDatum **rows;
 	int row_count;
 	int next_row;
-	int64 rows_read;
+	int64 rows_returned;
 	bool input_ended;
 	int64 batches;
+	int64 calls;
 
-	bool follows_client;
-	int most_rows;
+	Demand demand;
 	uint64 client_wants; /* from the present run of the executor; 0 for all */
 	dlist_node link;
 	MemoryContextCallback unlink;
@@ -61,17 +66,71 @@ unlink_scan(void *scan)
 	dlist_delete(&((ReadAheadScan *) scan)->link);
 }
 
-static BatchedCall
-prepare_call(ReadAheadScan *scan, Oid function, List *arguments)
+static int
+column_of(const List *step)
+{
+	return castNode(Var, list_nth(step, STEP_CALL))->varattno - 1;
+}
+
+static const FuncExpr *
+call_at(const CustomScan *plan, int column)
+{
+	return castNode(FuncExpr, list_nth_node(TargetEntry, plan->custom_scan_tlist, column)->expr);
+}
+
+/*
+ * The planner has replaced a call wherever it occurs, also in places that no step foresees. So a
+ * row without an answer still makes the call itself, which also checks the privilege to.
+ */
+static Node *
+with_calls(Node *node, void *plan)
+{
+	ListCell *cell;
+
+	if (!node || !IsA(node, Var))
+		return expression_tree_mutator(node, with_calls, plan);
+	foreach(cell, ((CustomScan *) plan)->custom_exprs)
+		if (column_of(lfirst(cell)) == ((Var *) node)->varattno - 1)
+		{
+			FuncExpr *call = makeNode(FuncExpr);
+			CoalesceExpr *either = makeNode(CoalesceExpr);
+
+			*call = *call_at(plan, column_of(lfirst(cell)));
+			call->args = (List *) with_calls(list_nth(lfirst(cell), STEP_ARGUMENTS), plan);
+			either->coalescetype = call->funcresulttype;
+			either->coalescecollid = call->funccollid;
+			either->args = list_make2(node, call);
+			return (Node *) either;
+		}
+	return node;
+}
+
+static void
+prepare_expressions(ReadAheadScan *scan, CustomScan *plan)
 {
 	PlanState *state = &scan->base.ss.ps;
 
-	/* This checks the privilege to call it, as the projection would have. */
-	ExecInitExpr(
-		(Expr *) makeFuncExpr(function, TEXTOID, NIL, InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
-		state);
-	return (BatchedCall){function, batched_operation(function), signature_of(function),
-						 ExecInitExprList(arguments, state)};
+	/* These replace the executor's own, along with their subqueries. */
+	state->subPlan = NIL;
+	state->qual = ExecInitQual((List *) with_calls((Node *) plan->scan.plan.qual, plan), state);
+	state->ps_ProjInfo =
+		ExecBuildProjectionInfo((List *) with_calls((Node *) plan->scan.plan.targetlist, plan),
+								state->ps_ExprContext, state->ps_ResultTupleSlot, state, NULL);
+	scan->step_count = list_length(plan->custom_exprs);
+	scan->steps = palloc(scan->step_count * sizeof(Step));
+	for (int i = 0; i < scan->step_count; i++)
+	{
+		const List *step = list_nth(plan->custom_exprs, i);
+		Oid function = call_at(plan, column_of(step))->funcid;
+
+		scan->steps[i] = (Step){
+			column_of(step),
+			function,
+			signature_of(function),
+			ExecInitQual((List *) with_calls(list_nth(step, STEP_CONDITIONS), plan), state),
+			ExecInitExprList((List *) with_calls(list_nth(step, STEP_ARGUMENTS), plan), state),
+		};
+	}
 }
 
 /*
@@ -96,25 +155,27 @@ static void
 begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	ReadAheadScan *scan = (ReadAheadScan *) node;
-	const CustomScan *plan = (const CustomScan *) node->ss.ps.plan;
+	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
 
 	outerPlanState(node) = ExecInitNode(outerPlan(plan), estate, flags);
-	scan->call_count = list_length(plan->custom_exprs);
-	scan->input_width = list_length(plan->custom_scan_tlist) - scan->call_count;
-	scan->calls = palloc(scan->call_count * sizeof(BatchedCall));
-	for (int i = 0; i < scan->call_count; i++)
-	{
-		const TargetEntry *column = list_nth(plan->custom_scan_tlist, scan->input_width + i);
-
-		scan->calls[i] = prepare_call(scan, castNode(FuncExpr, column->expr)->funcid,
-									  list_nth(plan->custom_exprs, i));
-	}
+	scan->input_width = list_length(outerPlan(plan)->targetlist);
+	scan->width = list_length(plan->custom_scan_tlist);
+	if (plan->custom_exprs && IsA(linitial(plan->custom_exprs), FuncExpr))
+		scan->join = begin_series_join(linitial(plan->custom_exprs),
+									   list_copy_tail(plan->custom_scan_tlist, scan->input_width),
+									   &node->ss.ps);
+	else
+		prepare_expressions(scan, plan);
 	refer_to_window_functions(plan->custom_scan_tlist, scan->input_width);
 	scan->tickets = tickets_from(outerPlan(plan));
 	scan->memory = batch_context(estate->es_query_cxt);
-	scan->follows_client = list_nth_int(plan->custom_private, READ_AHEAD_FOLLOWS_CLIENT);
-	scan->most_rows = list_nth_int(plan->custom_private, READ_AHEAD_MOST_ROWS);
+	scan->demand = (Demand){linitial_int(plan->custom_private), lsecond_int(plan->custom_private),
+							lthird_int(plan->custom_private)};
 	scan->client_wants = 1;
+
+	/* A LIMIT would have told a sort below it to keep only so many rows. */
+	if (scan->demand.most_rows > 0 && !plan->scan.plan.qual)
+		ExecSetTupleBound(scan->demand.most_rows, outerPlanState(node));
 	scan->unlink = (MemoryContextCallback){.func = unlink_scan, .arg = scan};
 	MemoryContextRegisterResetCallback(estate->es_query_cxt, &scan->unlink);
 	dlist_push_head(&live_scans, &scan->link);
@@ -145,9 +206,12 @@ rows_wanted(const ReadAheadScan *scan)
 	/* A row that another transaction has changed is being evaluated again. */
 	if (estate->es_epq_active)
 		return 1;
-	if (scan->most_rows > 0)
-		wanted = Min(wanted, scan->most_rows - scan->rows_read);
-	if (scan->follows_client && scan->client_wants > 0)
+	if ((scan->demand.may_stop_at_first && scan->rows_returned == 0) ||
+		(scan->demand.kind == DEMAND_ALL_OR_UNKNOWN && scan->client_wants > 0))
+		return 1;
+	if (scan->demand.most_rows > 0)
+		wanted = Min(wanted, scan->demand.most_rows - scan->rows_returned);
+	if (scan->demand.kind == DEMAND_CLIENT && scan->client_wants > 0)
 		wanted = Min(wanted, (int64) (scan->client_wants - estate->es_processed));
 	return (int) Max(wanted, 1);
 }
@@ -159,11 +223,10 @@ keep_row(ReadAheadScan *scan, TupleTableSlot *slot)
 	slot_getallattrs(slot);
 
 	MemoryContext caller = MemoryContextSwitchTo(scan->memory);
-	int width = scan->input_width + scan->call_count;
-	NullableDatum *row = palloc(width * sizeof(NullableDatum));
-	size_t bytes = width * sizeof(NullableDatum);
+	size_t bytes = scan->width * sizeof(NullableDatum);
+	NullableDatum *row = palloc(bytes);
 
-	for (int i = 0; i < width; i++)
+	for (int i = 0; i < scan->width; i++)
 	{
 		row[i] = (NullableDatum){.isnull = i >= scan->input_width || slot->tts_isnull[i]};
 		if (row[i].isnull)
@@ -182,55 +245,73 @@ keep_row(ReadAheadScan *scan, TupleTableSlot *slot)
 }
 
 /* Makes a row the one that expressions see. */
-static TupleTableSlot *
+static void
 show_row(ReadAheadScan *scan, int index)
 {
 	TupleTableSlot *slot = ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
 
-	for (int i = 0; i < scan->input_width + scan->call_count; i++)
+	for (int i = 0; i < scan->width; i++)
 	{
 		slot->tts_values[i] = scan->rows[index][i].value;
 		slot->tts_isnull[i] = scan->rows[index][i].isnull;
 	}
-	scan->base.ss.ps.ps_ExprContext->ecxt_scantuple = slot;
-	return ExecStoreVirtualTuple(slot);
+	ResetExprContext(scan->base.ss.ps.ps_ExprContext);
+	scan->base.ss.ps.ps_ExprContext->ecxt_scantuple = ExecStoreVirtualTuple(slot);
 }
 
 static const NullableDatum *
-evaluate_arguments(const BatchedCall *call, ExprContext *context)
+evaluate_arguments(const Step *step, ExprContext *context)
 {
-	NullableDatum *arguments = palloc(list_length(call->arguments) * sizeof(NullableDatum));
+	NullableDatum *arguments = palloc(list_length(step->arguments) * sizeof(NullableDatum));
 
-	ResetExprContext(context);
-	for (int i = 0; i < list_length(call->arguments); i++)
+	for (int i = 0; i < list_length(step->arguments); i++)
 	{
-		ExprState *expression = list_nth(call->arguments, i);
+		ExprState *expression = list_nth(step->arguments, i);
 		NullableDatum *argument = &arguments[i];
 
 		argument->value = ExecEvalExprSwitchContext(expression, context, &argument->isnull);
 		if (!argument->isnull)
 			argument->value =
-				datumCopy(argument->value, call->signature.by_value[i], call->signature.length[i]);
+				datumCopy(argument->value, step->signature.by_value[i], step->signature.length[i]);
 	}
 	return arguments;
 }
 
 static void
-answer_call(ReadAheadScan *scan, int index)
+take_step(ReadAheadScan *scan, const Step *step)
 {
-	const BatchedCall *call = &scan->calls[index];
+	ExprContext *context = scan->base.ss.ps.ps_ExprContext;
 	MemoryContext caller = MemoryContextSwitchTo(scan->memory);
 	TextCall *calls = palloc(scan->row_count * sizeof(TextCall));
+	NullableDatum **answers = palloc(scan->row_count * sizeof(NullableDatum *));
+	int count = 0;
 
 	for (int row = 0; row < scan->row_count; row++)
 	{
 		show_row(scan, row);
-		calls[row].arguments = evaluate_arguments(call, scan->base.ss.ps.ps_ExprContext);
+		answers[count] = &scan->rows[row][step->column];
+		if (answers[count]->isnull && ExecQual(step->conditions, context))
+			calls[count++].arguments = evaluate_arguments(step, context);
 	}
-	text_calls_run(call->operation, call->function, calls, scan->row_count);
+	scan->calls += count;
+	text_calls_run(batched_operation(step->function), step->function, calls, count);
+	for (int i = 0; i < count; i++)
+		*answers[i] = (NullableDatum){PointerGetDatum(calls[i].result), !calls[i].result};
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+join_rows(ReadAheadScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->memory);
+
 	for (int row = 0; row < scan->row_count; row++)
-		scan->rows[row][scan->input_width + index] =
-			(NullableDatum){PointerGetDatum(calls[row].result), !calls[row].result};
+	{
+		show_row(scan, row);
+		join_series(scan->join, row);
+	}
+	scan->calls += scan->row_count;
+	finish_series_join(scan->join);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -238,6 +319,8 @@ static void
 forget_rows(ReadAheadScan *scan)
 {
 	ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
+	if (scan->join)
+		forget_series(scan->join);
 	MemoryContextReset(scan->memory);
 	scan->row_count = scan->next_row = 0;
 }
@@ -262,27 +345,49 @@ read_batch(ReadAheadScan *scan)
 			bytes += keep_row(scan, slot);
 	}
 	if (scan->tickets)
-		redeem_tickets(scan->tickets, scan->rows, scan->row_count);
-	scan->rows_read += scan->row_count;
+		scan->calls += redeem_tickets(scan->tickets, scan->rows, scan->row_count);
+	if (scan->join)
+		join_rows(scan);
 	scan->batches += scan->row_count > 0;
-	for (int call = 0; call < scan->call_count && scan->row_count > 0; call++)
-		answer_call(scan, call);
+	for (int i = 0; i < scan->step_count && scan->row_count > 0; i++)
+		take_step(scan, &scan->steps[i]);
+}
+
+/* In a join, a row stays until it has had all its partners. */
+static bool
+show_next_row(ReadAheadScan *scan)
+{
+	for (;; scan->next_row++)
+	{
+		if (scan->next_row == scan->row_count)
+			read_batch(scan);
+		if (scan->row_count == 0)
+			return false;
+		if (!scan->join || next_series_row(scan->join, scan->next_row,
+										   scan->rows[scan->next_row] + scan->input_width))
+			break;
+	}
+	show_row(scan, scan->join ? scan->next_row : scan->next_row++);
+	return true;
 }
 
 static TupleTableSlot *
 next_row(CustomScanState *node)
 {
 	ReadAheadScan *scan = (ReadAheadScan *) node;
+	PlanState *state = &node->ss.ps;
 
-	if (scan->next_row == scan->row_count)
-		read_batch(scan);
-	if (scan->row_count == 0)
-		return NULL;
-	ResetExprContext(node->ss.ps.ps_ExprContext);
-
-	TupleTableSlot *slot = show_row(scan, scan->next_row++);
-
-	return node->ss.ps.ps_ProjInfo ? ExecProject(node->ss.ps.ps_ProjInfo) : slot;
+	while (show_next_row(scan))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (ExecQual(state->qual, state->ps_ExprContext))
+		{
+			scan->rows_returned++;
+			return state->ps_ProjInfo ? ExecProject(state->ps_ProjInfo) : node->ss.ss_ScanTupleSlot;
+		}
+		InstrCountFiltered1(node, 1);
+	}
+	return NULL;
 }
 
 static void
@@ -291,7 +396,7 @@ rescan(CustomScanState *node)
 	ReadAheadScan *scan = (ReadAheadScan *) node;
 
 	forget_rows(scan);
-	scan->rows_read = 0;
+	scan->rows_returned = 0;
 	scan->input_ended = false;
 
 	/* With changed parameters, the input restarts by itself. */
@@ -302,14 +407,19 @@ rescan(CustomScanState *node)
 static void
 end_scan(CustomScanState *node)
 {
+	forget_rows((ReadAheadScan *) node);
 	ExecEndNode(outerPlanState(node));
 }
 
 static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *explain)
 {
-	if (explain->analyze)
-		ExplainPropertyInteger("Batches", NULL, ((ReadAheadScan *) node)->batches, explain);
+	const ReadAheadScan *scan = (ReadAheadScan *) node;
+
+	if (!explain->analyze)
+		return;
+	ExplainPropertyInteger("Batches", NULL, scan->batches, explain);
+	ExplainPropertyInteger("Calls", NULL, scan->calls, explain);
 }
 
 static Node *

@@ -123,7 +123,7 @@ redeem_column(const Tickets *tickets, TicketColumn *column, NullableDatum **rows
 	column->latest = copy_result(result, column->type, tickets->memory);
 }
 
-void
+int
 redeem_tickets(Tickets *tickets, NullableDatum **rows, int count)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(tickets->groups));
@@ -135,4 +135,5 @@ redeem_tickets(Tickets *tickets, NullableDatum **rows, int count)
 	tickets->first += issued;
 	tickets->groups = NULL;
 	MemoryContextSwitchTo(caller);
+	return issued;
 }

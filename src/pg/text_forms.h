@@ -19,7 +19,7 @@ typedef struct TextCall
 {
 	/* In the SQL function's order, detoasted. arguments[0] is a text and is not NULL. */
 	const NullableDatum *arguments;
-	text *result; /* out */
+	struct varlena *result; /* out */
 } TextCall;
 
 typedef struct TextOperation
@@ -35,8 +35,8 @@ typedef struct TextOperation
 	uint32 varying;
 } TextOperation;
 
-/* Of complete() and translate_text(). */
-extern const TextOperation completion, translation;
+/* Of complete(), translate_text() and generate(), whose texts are arrays of ids. */
+extern const TextOperation completion, translation, generation;
 
 /* Options are numbers, texts or arrays: passed by value, or with a length of their own. */
 typedef struct Signature
