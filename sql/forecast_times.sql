@@ -121,8 +121,12 @@ SELECT pattern, next_ts FROM forecast_inspect($$
 SELECT frequency, pattern, gaps FROM forecast_inspect('SELECT i, 1.0 FROM generate_series(-95, 100, 5) i WHERE i <> 0');
 SELECT step, ts, local_ts, status FROM forecast('SELECT i, 1.0 FROM generate_series(1, 9) i', horizon => 1);
 
-SELECT DISTINCT status FROM unnest('{YYYYMM,YYYYMMDD}'::text[]) form,
-    forecast_inspect(format('SELECT DISTINCT to_char(d, %L)::int AS t, 1.0 FROM days', form));
+SELECT count(*), status
+FROM unnest('{YYYYQ,YYYYMM,IYYYIW,YYYYDDD,YYYYMMDD,YYYYMMDDHH24,YYYYMMDDHH24MI,YYYYMMDDHH24MISS}'::text[]) form,
+    forecast_inspect(format('SELECT DISTINCT to_char(d, %L)::bigint AS t, 1.0 FROM days', form))
+GROUP BY status;
+SELECT DISTINCT status FROM (VALUES (20001, 10), (200000, 100), (202401, 1), (2000001, 1000)) v(first, step),
+    forecast_inspect(format('SELECT %s + i * %s AS t, 1.0 FROM generate_series(0, 60) i', first, step));
 -- A stated frequency holds, even if the rows are further apart.
 SELECT ts FROM forecast($$SELECT generate_series(timestamp '2024-01-01', '2024-02-01', '2 hours'), 1$$, horizon => 1, frequency => '1 hour');
 

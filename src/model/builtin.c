@@ -10,7 +10,7 @@
 
 #include "model/blend.h"
 #include "model/forecaster.h"
-#include "series/drivers.h"
+#include "series/adjustment.h"
 
 #define MAX_CONTEXT 65536
 
@@ -142,23 +142,25 @@ static void
 predict_few(const Builtin *model, const ForecastCase *cases, int count, Run *run)
 {
 	Briefing *briefings = NEW(run->arena, Briefing, count);
-	Drivers *drivers = NEW(run->arena, Drivers, count);
+	Adjustment *adjusted = NEW(run->arena, Adjustment, count);
 
 	for (int i = 0; i < count; i++)
 	{
-		drivers[i] = explain_by_drivers(&cases[i], run->arena);
-		brief_case(&drivers[i].rest, &briefings[i], run->arena);
+		adjusted[i] = adjust_case(&cases[i], run->arena);
+		brief_case(&adjusted[i].rest, &briefings[i], run->arena);
 	}
 
 	Rows controls = run_network(model, briefings, count, run);
 
-	for (int i = 0, row = 0; i < count; row += cases[i++].horizon)
+	for (int i = 0, row = 0; i < count; row += adjusted[i++].rest.horizon)
 	{
+		ForecastCase *rest = &adjusted[i].rest;
+
+		rest->quantiles = NEW(run->arena, double, (size_t) rest->horizon *BLEND_LEVELS);
 		blend_quantiles(&briefings[i].standard, briefings[i].steps,
-						(const BlendControls *) row_at(controls, row), cases[i].horizon,
-						cases[i].quantiles);
-		for (int at = 0; drivers[i].effects && at < cases[i].horizon * BLEND_LEVELS; at++)
-			cases[i].quantiles[at] += drivers[i].effects[at / BLEND_LEVELS];
+						(const BlendControls *) row_at(controls, row), rest->horizon,
+						rest->quantiles);
+		undo_adjustment(&adjusted[i], blend_levels, BLEND_LEVELS, &cases[i]);
 	}
 }
 
@@ -204,7 +206,7 @@ loss(const Forecaster *self, const ForecastCase *cases, int count, Run *run)
 
 	for (int i = 0; i < count; i++)
 	{
-		ForecastCase rest = explain_by_drivers(&cases[i], run->arena).rest;
+		ForecastCase rest = adjust_case(&cases[i], run->arena).rest;
 
 		check_cancel();
 		brief_case(&rest, &briefings[scored], run->arena);

@@ -15,6 +15,20 @@ typedef struct Covariate
 	bool categorical; /* values are codes 0, 1, ... in the order of the categories' text */
 } Covariate;
 
+/* Where a daily series lies in the calendar: see dates.h. */
+typedef struct Dates
+{
+	unsigned weekdays; /* a bit for each that it has, from Monday; none unless its steps are days */
+	int64_t last;	   /* the number of the last value's day, among days of those kinds */
+} Dates;
+
+/* From `step` on, counted from the history's last, the wall clock is `shift` steps further on. */
+typedef struct ClockChange
+{
+	int step;
+	int shift;
+} ClockChange;
+
 typedef struct ForecastCase
 {
 	/* Oldest first, finite or NaN for missing. The first and the last are present. */
@@ -28,6 +42,11 @@ typedef struct ForecastCase
 	 * Months: 12. Quarters: 4. Sessions: the bars in a day, and in a week.
 	 */
 	double periods[MAX_PERIODS];
+	Dates dates;
+
+	/* Only for a series that keeps to the wall clock, and not in training: see summer_time.h. */
+	const ClockChange *clock_changes;
+	int clock_change_count;
 
 	const Covariate *covariates;
 	int covariate_count;

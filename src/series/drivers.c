@@ -412,29 +412,25 @@ find_effects(const ForecastCase *item, double *effects, Arena *arena)
 	return found != NULL;
 }
 
-Drivers
-explain_by_drivers(const ForecastCase *item, Arena *arena)
+const double *
+remove_drivers(ForecastCase *item, Arena *arena)
 {
-	Drivers drivers = {*item, NULL};
 	int length = item->length, total = length + item->horizon;
 
 	if (item->covariate_count == 0)
-		return drivers;
-	drivers.rest.covariate_count = 0;
+		return NULL;
 
 	double *effects = NEW(arena, double, total);
+	bool found = find_effects(item, effects, arena);
 
-	if (!find_effects(item, effects, arena))
-		return drivers;
+	item->covariate_count = 0;
+	if (!found)
+		return NULL;
 
 	double *rest = NEW(arena, double, total);
 
 	for (int t = 0; t < (item->actuals ? total : length); t++)
 		rest[t] = (t < length ? item->values[t] : item->actuals[t - length]) - effects[t];
-	if (!history_varies(rest, length))
-		rest[0] += 1e-12 * (1 + fabs(rest[0]));
-	drivers.rest.values = rest;
-	drivers.rest.actuals = item->actuals ? rest + length : NULL;
-	drivers.effects = effects + length;
-	return drivers;
+	replace_values(item, rest);
+	return effects + length;
 }

@@ -5,12 +5,10 @@
 #include "base/arena.h"
 #include "series/case.h"
 
-typedef struct Drivers
-{
-	ForecastCase rest;	   /* the case, less what the covariates explain; never constant */
-	const double *effects; /* [horizon] to add to its forecast; NULL if they explain nothing */
-} Drivers;
-
-Drivers explain_by_drivers(const ForecastCase *item, Arena *arena);
+/*
+ * Takes the covariates, and what they explain, out of the case, which still varies. Returns
+ * [horizon] effects to add to its forecast, or NULL if they explain nothing.
+ */
+const double *remove_drivers(ForecastCase *item, Arena *arena);
 
 #endif

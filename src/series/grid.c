@@ -3,14 +3,18 @@
 
 #include <stdlib.h>
 
+#define SHORTEST_MONTH 28
 #define SATURDAY 5
 #define DAYS_A_YEAR 365.25
 
 int64_t
 anchor_day(const MonthAnchor *anchor, int64_t month)
 {
-	int64_t day =
-		LESSER(first_day_of_month(month) + anchor->day, first_day_of_month(month + 1)) - 1;
+	int64_t day = first_day_of_month(month) + anchor->day - 1;
+
+	if (anchor->day > SHORTEST_MONTH)
+		day = LESSER(day, first_day_of_month(month + 1) - 1);
+
 	int weekday = weekday_of(day);
 
 	if (anchor->rule == MONTH_WEEKDAY_BEFORE && weekday >= SATURDAY)
@@ -33,7 +37,7 @@ month_slot_day(const Grid *grid, int64_t slot)
 	return anchor_day(&half, grid->first_month + floor_div(slot, 2));
 }
 
-static int64_t
+int64_t
 slot_wall(const Grid *grid, int64_t slot)
 {
 	int64_t count = grid->opening_count;

@@ -91,6 +91,7 @@ typedef struct Grid
 Grid infer_grid(const int64_t *times, int count, const Timing *timing, Arena *arena);
 
 int64_t slot_time(const Grid *grid, int64_t slot);
+int64_t slot_wall(const Grid *grid, int64_t slot); /* the same, on the grid's clock */
 
 /* The slot of each of some ascending times, and how far the time is past it. */
 void find_slots(const Grid *grid, const int64_t *times, int count, int64_t *slots, int64_t *errors);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "series/dates.h"
 #include "series/future.h"
 
 /* Up to this many old points are strays if they are further from the rest than those are long. */
@@ -99,24 +100,53 @@ too_few_points(const Layout *layout, int points)
 						GREATER(layout->rules->min_points, 2));
 }
 
-static bool
-is_month_number(int64_t number)
+/* What follows the year in a date that is written as a number. */
+typedef struct NumberedField
 {
-	return number / 100 >= 1900 && number / 100 <= 2100 && number % 100 >= 1 && number % 100 <= 12;
+	int radix;
+	int least;
+	int most;
+} NumberedField;
+
+/* clang-format off */
+#define MONTH {100, 1, 12}
+#define DAY {100, 1, 31}
+#define HOUR {100, 0, 24}
+#define SIXTY {100, 0, 59}
+
+/* Each from its last field to its first. Weeks stand for months too. */
+static const NumberedField numbered_forms[][6] = {
+	{{10, 1, 4}}, {{100, 0, 53}}, {{1000, 1, 366}}, {DAY, MONTH}, {HOUR, DAY, MONTH},
+	{SIXTY, HOUR, DAY, MONTH}, {SIXTY, SIXTY, HOUR, DAY, MONTH},
+};
+/* clang-format on */
+
+static bool
+has_form(int64_t number, const NumberedField *field)
+{
+	for (; field->radix; number /= field++->radix)
+		if (number % field->radix < field->least || number % field->radix > field->most)
+			return false;
+	return number >= 1900 && number <= 2100;
 }
 
 /* As plain integers, 202312 and 202401 would be 89 steps apart. */
 static bool
 are_numbered_dates(const int64_t *times, int count)
 {
-	bool months = true, days = true;
-
-	for (int i = 0; i < count && (months || days); i++)
+	for (int form = 0; form < COUNT_OF(numbered_forms); form++)
 	{
-		months &= is_month_number(times[i]);
-		days &= is_month_number(times[i] / 100) && times[i] % 100 >= 1 && times[i] % 100 <= 31;
+		int radix = numbered_forms[form][0].radix, i = 0;
+
+		/* A plain count could look like a year and one field, but would have no jumps. */
+		bool jumps = numbered_forms[form][1].radix != 0;
+
+		for (; i < count && has_form(times[i], numbered_forms[form]); i++)
+			jumps |= i > 1 && times[i] - times[i - 1] != times[1] - times[0];
+		if (i == count && jumps && times[0] / radix != times[count - 1] / radix)
+			return true;
 	}
-	return (months || days) && times[0] / 100 != times[count - 1] / 100;
+	return false;
 }
 
 static const char *
@@ -128,7 +158,8 @@ find_grid(Layout *layout)
 
 	if (rules->timing.kind == TIME_INTEGER &&
 		are_numbered_dates(layout->series->times + layout->first, count))
-		return "the integer times look like YYYYMM or YYYYMMDD: convert them with to_date";
+		return "the integer times look like dates, such as YYYYMM, YYYYWW or YYYYMMDD: convert "
+			   "them with to_date or to_timestamp";
 
 	Grid grid =
 		infer_grid(layout->series->times + layout->first, count, &rules->timing, rules->scratch);
@@ -389,5 +420,7 @@ lay_out_history(Layout *layout, int64_t as_of)
 	layout->outlook->item.values =
 		arena_copy(layout->arena, layout->values, layout->length, sizeof(double));
 	layout->outlook->item.length = layout->length;
+	layout->outlook->item.dates =
+		grid_dates(&layout->outlook->grid, layout->rules->timing.kind, layout->outlook->last_slot);
 	return check_history(layout);
 }

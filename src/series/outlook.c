@@ -6,6 +6,7 @@
 
 #include "series/future.h"
 #include "series/history.h"
+#include "series/summer_time.h"
 
 /* Finds the row of each future slot. Returns how many slots the rows reach. */
 static int
@@ -156,6 +157,20 @@ gather_covariates(Layout *layout, int reached)
 	return NULL;
 }
 
+/* Rows older than the model's context still tell which clock they keep, if the caller set none. */
+static Series
+past_rows(const Layout *layout)
+{
+	const Series *series = layout->series;
+	int first = layout->rules->max_points
+					? count_through(series->times, layout->end, layout->outlook->first_time - 1)
+					: 0;
+
+	return (Series){.count = layout->end - first,
+					.times = series->times + first,
+					.values = series->values + first};
+}
+
 Outlook
 make_outlook(const Series *series, const Rules *rules, int64_t as_of, Arena *arena)
 {
@@ -170,8 +185,10 @@ make_outlook(const Series *series, const Rules *rules, int64_t as_of, Arena *are
 	if (!outlook.problem)
 	{
 		int reached = place_later_rows(&layout);
+		Series past = past_rows(&layout);
 
 		find_actuals(&layout, reached);
+		note_clock_changes(&outlook, &past, &rules->timing, arena);
 		outlook.problem = gather_covariates(&layout, reached);
 	}
 	arena_release(rules->scratch, mark);

@@ -262,6 +262,24 @@ history_varies(const double *values, int length)
 	return false;
 }
 
+bool
+history_is_anchored(const double *values, int length)
+{
+	Standard standard;
+
+	measure(&standard, values, length);
+	return standard.anchored;
+}
+
+void
+replace_values(ForecastCase *item, double *values)
+{
+	if (!history_varies(values, item->length))
+		values[0] += 1e-12 * (1 + fabs(values[0]));
+	item->values = values;
+	item->actuals = item->actuals ? values + item->length : NULL;
+}
+
 WIDELY Standard
 standardize(const ForecastCase *item, Arena *arena)
 {

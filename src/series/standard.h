@@ -43,6 +43,12 @@ typedef struct Standard
 /* Whether the values that are present differ. The first must be present. */
 bool history_varies(const double *values, int length);
 
+/* As Standard.anchored, for a history that varies. */
+bool history_is_anchored(const double *values, int length);
+
+/* Gives the case these values, made to vary, and if it has actuals, those that follow them. */
+void replace_values(ForecastCase *item, double *values);
+
 /* The case's history must vary. */
 Standard standardize(const ForecastCase *item, Arena *arena);
 

@@ -50,6 +50,7 @@ examples_add(Examples *examples, const ForecastCase *whole, double min_value, do
 
 	if (examples->count == INT_MAX)
 		fail(FAULT_LIMIT, "cannot train on more than %d series", INT_MAX);
+	history.whole.clock_change_count = 0;
 	measure_changes(&history);
 	history.whole.values = arena_copy(examples->arena, whole->values, length, sizeof(double));
 	examples->histories = arena_grow(examples->arena, examples->histories, &examples->capacity,
@@ -65,6 +66,7 @@ example_at(const Examples *examples, Origin origin)
 	ForecastCase item = history->whole;
 	int end = origin.length < history->split ? history->split : item.length;
 
+	item.dates.last -= item.length - origin.length;
 	item.length = origin.length;
 	item.horizon = LESSER(item.horizon, end - origin.length);
 	item.actuals = item.values + origin.length;

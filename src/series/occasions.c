@@ -1,0 +1,191 @@
+#include "series/occasions.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "series/claims.h"
+#include "series/standard.h"
+#include "series/sums.h"
+
+/* A large occasion hides smaller ones until it is explained. */
+#define MOST_ROUNDS 3
+
+/* What an occasion leaves unexplained stays in the history, as a surprise of at most this. */
+#define LARGEST_LEFT 2.5f
+
+/* Of a logistic distribution whose mean size is 1. */
+#define LOGISTIC_SCALE 0.72
+
+static const Search searches[] = {
+	{.fewest = 6}, {.brief = true, .fewest = 3}, {.yearly = true, .brief = true, .fewest = 2}};
+
+static double
+middle_of(double *values, int count)
+{
+	qsort(values, count, sizeof(double), compare_doubles);
+	return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+static double
+expected_at(const Days *days, int step)
+{
+	return days->item->values[0] + (days->values[step] - days->away[step]);
+}
+
+static float
+amount_on(const Days *days, DayEffect effect, int step)
+{
+	return (float) (effect.gain * expected_at(days, step) + effect.shift);
+}
+
+/* The effect was fitted to these days, so it will miss others by more. */
+static DayEffect
+with_doubt(const Days *days, const Claim *claim, DayEffect effect)
+{
+	for (const int *step = claim->steps; step < claim->steps + claim->count; step++)
+		effect.doubt += fabsf(days->away[*step] - amount_on(days, effect, *step));
+	effect.doubt *= sqrt(1 + 2.0 / claim->count) / (claim->count - 0.5);
+	return effect;
+}
+
+/* An amount or a proportion, whichever fits better. */
+static DayEffect
+estimate_effect(const Days *days, const Claim *claim, bool anchored)
+{
+	double amounts[MOST_DAYS], shares[MOST_DAYS];
+
+	for (int i = 0; i < claim->count; i++)
+	{
+		double expected = expected_at(days, claim->steps[i]);
+
+		amounts[i] = days->away[claim->steps[i]];
+		anchored &= fabs(expected) > days->units[claim->steps[i]];
+		shares[i] = anchored ? amounts[i] / expected : 0;
+	}
+
+	DayEffect amount =
+		with_doubt(days, claim, (DayEffect){.shift = middle_of(amounts, claim->count)});
+	DayEffect share =
+		with_doubt(days, claim, (DayEffect){.gain = fmax(middle_of(shares, claim->count), -1)});
+
+	return anchored && share.doubt < amount.doubt ? share : amount;
+}
+
+static DayEffect
+combined(DayEffect first, DayEffect then)
+{
+	return (DayEffect){(1 + first.gain) * (1 + then.gain) - 1,
+					   first.shift * (1 + then.gain) + then.shift, hypot(first.doubt, then.doubt)};
+}
+
+/* Adds the effect to each of the occasion's days, past and future. */
+static void
+apply_effect(Days *days, const Occasion *occasion, DayEffect effect, DayEffect *future)
+{
+	const ForecastCase *item = days->item;
+	bool yearly = occasion->recurs != EACH_MONTH;
+	int end = item->length + item->horizon;
+	int64_t last_turn = turn_of_step(item, yearly, end - 1) + 1;
+
+	for (int64_t turn = turn_of_step(item, yearly, 0) - 1; turn <= last_turn; turn++)
+	{
+		int step = step_of_day(item, occasion_day(occasion, turn));
+
+		if (step >= 0 && step < item->length)
+		{
+			float amount = amount_on(days, effect, step);
+
+			days->explained[step] += amount;
+			days->away[step] -= amount;
+			days->doubts[step] = (float) effect.doubt;
+		}
+		else if (step >= 0 && step < end)
+			future[step - item->length] = combined(future[step - item->length], effect);
+	}
+}
+
+/* Returns [horizon] effects, or NULL. */
+static DayEffect *
+explain_days(Days *days, Arena *arena)
+{
+	const ForecastCase *item = days->item;
+	DayEffect *future = NULL;
+	Claim claims[MOST_CLAIMS];
+	bool anchored = false;
+
+	for (const Search *search = searches; search < searches + COUNT_OF(searches); search++)
+		for (int round = 0, count = 1; round < MOST_ROUNDS && count > 0; round++)
+		{
+			count = find_claims(days, *search, claims, arena);
+			if (count > 0 && !future)
+			{
+				future = NEW_ZEROED(arena, DayEffect, item->horizon);
+				anchored = history_is_anchored(item->values, item->length);
+			}
+			for (const Claim *claim = claims; claim < claims + count; claim++)
+				apply_effect(days, &claim->occasion, estimate_effect(days, claim, anchored),
+							 future);
+		}
+	return future;
+}
+
+static bool
+is_ordinary(DayEffect effect)
+{
+	return effect.gain == 0 && effect.shift == 0;
+}
+
+const DayEffect *
+remove_occasions(ForecastCase *item, Arena *arena)
+{
+	int length = item->length;
+
+	if (!item->dates.weekdays || length < FEWEST_WEEKS * __builtin_popcount(item->dates.weekdays))
+		return NULL;
+
+	ArenaMark mark = arena_mark(arena);
+	Days days = read_days(item, arena);
+	DayEffect *future = explain_days(&days, arena);
+
+	if (!future)
+	{
+		arena_release(arena, mark);
+		return NULL;
+	}
+
+	double *rest = NEW(arena, double, length + item->horizon);
+
+	measure_surprises(&days, true, arena);
+	for (int t = 0; t < length; t++)
+	{
+		float left = days.units[t] * clamp_float(days.surprises[t], -LARGEST_LEFT, LARGEST_LEFT);
+
+		rest[t] = item->values[t] - days.explained[t] -
+				  (days.explained[t] != 0 ? days.away[t] - left : 0);
+	}
+	for (int step = 0; step < item->horizon; step++)
+	{
+		double usual = (1 + future[step].gain) * days.units[length - 1];
+
+		/* The model's own band has the usual part of it. */
+		future[step].doubt = sqrt(fmax(future[step].doubt * future[step].doubt - usual * usual, 0));
+		rest[length + step] =
+			item->actuals && is_ordinary(future[step]) ? item->actuals[step] : NAN;
+	}
+	replace_values(item, rest);
+	return future;
+}
+
+void
+restore_occasion(DayEffect effect, const double *levels, int count, double *quantiles)
+{
+	double median = quantiles[count / 2], scale = 1 + effect.gain;
+
+	for (int i = 0; i < count && !is_ordinary(effect); i++)
+	{
+		double more = effect.doubt * LOGISTIC_SCALE * log(levels[i] / (1 - levels[i]));
+
+		quantiles[i] = scale * median + effect.shift +
+					   copysign(hypot(scale * (quantiles[i] - median), more), levels[i] - 0.5);
+	}
+}
