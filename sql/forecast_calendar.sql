@@ -28,6 +28,7 @@ FROM (VALUES
     ('the 25th or the Friday before',
      'usual + 50 * (date = 25 AND weekday < 6 OR date IN (23, 24) AND weekday = 5)::int', '2022-01-01', 'true'),
     ('the third Friday', 'usual + 50 * (weekday = 5 AND date BETWEEN 15 AND 21)::int', '2022-01-01', 'weekday < 6'),
+    ('the end of a quarter', 'usual + 200 * (days_left = 0 AND month % 3 = 0)::int', '2023-01-01', 'true'),
     ('with gaps', 'usual + 400 * (date = 1)::int', '2022-01-01', 'hashint4(day - date ''1999-01-01'') % 10 <> 0'),
     ('far from zero', '1e12 + usual + 400 * (date = 1)::int', '2023-01-01', 'true'),
     ('shut at Christmas and on 4 July', 'usual * ((month, date) NOT IN ((12, 25), (12, 26), (7, 4)))::int', '2021-01-01', 'true'),
@@ -58,6 +59,11 @@ FROM forecast($$SELECT day::timestamptz + hours * interval '1 hour', amount / 2 
 SET client_min_messages = warning;
 SELECT valid_mae < 1, base_mae < 1 FROM transformer.train('paydays', 'paid', 'day', 'amount', 20, config => '{"max_steps": 3}');
 SELECT transformer.drop_model('paydays');
+
+-- A month's total follows its working days, 20 to 23, each of which is worth about 100.
+SELECT max(abs(forecast - actual)) < 25
+FROM backtest_points($$SELECT day, 100 + noise FROM days WHERE weekday < 6$$, horizon => 12, origins => 1,
+                     frequency => '1 month', agg => 'sum');
 
 -- The clocks went back on 5 November 2023 and 3 November 2024, and forward on 10 March 2024.
 CREATE TEMP TABLE hours AS

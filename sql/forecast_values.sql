@@ -25,6 +25,19 @@ FROM (VALUES (1::float8, 0::float8), (10, 1e12), (1e-12, 0), (1e200, 0), (-1, 0)
      forecast(format('SELECT day, v * %s::float8 + %s::float8 FROM wave', scale, shift), horizon => 14)
 GROUP BY 1, 2 ORDER BY 1, 2;
 
+-- A slip in the very last value may move the forecast, but by no more than the wave's own height.
+SELECT slip, max(abs(forecast - 20 - 5 * sin((300 + step) * 2 * pi() / 7))) < 5 AS follows
+FROM unnest('{1e3,1e9,-1e9}'::float8[]) slip,
+     forecast(format('SELECT day, CASE WHEN i = 300 THEN %s::float8 ELSE v END FROM wave', slip), horizon => 14)
+GROUP BY 1 ORDER BY 1;
+
+-- A promotion that doubles sales does so on every day of the wave, and one that adds 20 adds 20.
+SELECT sales, max(abs(forecast - actual)) < 2 AS follows
+FROM unnest('{v * (1 + offer::int),v + 20 * offer::int,-v * (1 + offer::int)}'::text[]) sales,
+     backtest_points(format('SELECT day, %s AS sales, offer FROM wave, LATERAL (SELECT hashint4(-i) %% 4 = 0) o(offer)', sales),
+                     horizon => 14, origins => 3, known_cols => '{offer}')
+GROUP BY 1 ORDER BY length(sales);
+
 -- No negative forecast from a history without negative values, unless that is lifted.
 SELECT bound, min(lower) < 0 AS negative
 FROM unnest('{NULL,-infinity}'::float8[]) bound,

@@ -242,10 +242,12 @@ estimate(const Forecaster *self, const ForecastCase *item, size_t *cost, size_t 
 	*cost = PATCH_PLACES * stack_row_cost(&model->encoder) +
 			spans * stack_row_cost(&model->decoder) + item->horizon * step_cost +
 			points * 8000 * (1 + item->covariate_count);
-	*bytes = sizeof(Briefing) + PATCH_PLACES * stack_row_bytes(&model->encoder) +
-			 spans * stack_row_bytes(&model->decoder) +
-			 item->horizon * (sizeof(StepBrief) + step_floats * sizeof(float)) +
-			 points * (item->covariate_count > 0 ? 64 : 16);
+	*bytes =
+		sizeof(Briefing) + PATCH_PLACES * stack_row_bytes(&model->encoder) +
+		spans * stack_row_bytes(&model->decoder) +
+		item->horizon * (sizeof(StepBrief) + step_floats * sizeof(float)) +
+		points *
+			(item->covariate_count > 0 || item->dates.weekdays || item->dates.monthly ? 96 : 32);
 }
 
 static Stack

@@ -2,14 +2,16 @@
 #ifndef SERIES_ADJUSTMENT_H
 #define SERIES_ADJUSTMENT_H
 
-#include "series/occasions.h"
+#include "base/arena.h"
+#include "series/case.h"
+#include "series/effect.h"
 
 /* Each array is [horizon], or NULL if there was nothing of its kind. */
 typedef struct Adjustment
 {
 	ForecastCase rest; /* never constant; its horizon may differ */
-	const double *driven;
-	const DayEffect *occasions;
+	const Effect *driven;
+	const Effect *occasions;
 	const int *places;
 } Adjustment;
 

@@ -15,11 +15,12 @@ typedef struct Covariate
 	bool categorical; /* values are codes 0, 1, ... in the order of the categories' text */
 } Covariate;
 
-/* Where a daily series lies in the calendar: see dates.h. */
+/* Where a daily or monthly series lies in the calendar: see dates.h. */
 typedef struct Dates
 {
-	unsigned weekdays; /* a bit for each that it has, from Monday; none unless its steps are days */
-	int64_t last;	   /* the number of the last value's day, among days of those kinds */
+	unsigned weekdays; /* if its steps are days, a bit for each that it has, from Monday */
+	bool monthly;
+	int64_t last; /* the number of the last value's month, or of its day among those weekdays */
 } Dates;
 
 /* From `step` on, counted from the history's last, the wall clock is `shift` steps further on. */

@@ -9,6 +9,8 @@
 
 #include "series/sums.h"
 
+#define WEEKS_A_MONTH 4.348
+
 #define LEAST_SURPRISE 1.5f
 #define LARGEST_COUNTED 6.0f
 
@@ -16,27 +18,28 @@
 #define TIE 0.9f
 
 /* Until then, "the second Friday" may as well be every second or fourth Friday. */
-#define FEWEST_MONTHS_BY_WEEKDAY 7
+#define FEWEST_BY_WEEKDAY 7
 
 /* The share of believed claims that may be due to chance, if there are this many; else less. */
 #define FALSE_SHARE 0.1
 #define MANY_CLAIMS 5
 
-typedef struct Turn
+typedef struct Strictness
 {
-	double weeks;
 	int judged;		/* the latest turns */
 	float suggests; /* a surprise this large does */
 	double
 		suspicion; /* about how many occasions there are, and more where a wrong one costs more */
-} Turn;
+} Strictness;
 
-static const Turn month_and_year[] = {{4.35, MOST_DAYS, 2.25f, 2000}, {52.18, 8, 3, 1000}};
+static const Strictness strictness[] = {[EACH_MONTH] = {MOST_DAYS, 2.25f, 2000},
+										[EACH_QUARTER] = {8, 3, 2000},
+										[EACH_YEAR] = {8, 3, 1000}};
 
 static bool
 keeps_weekday(const Occasion *occasion)
 {
-	return occasion->recurs == EACH_EASTER || occasion->anchor.rule == MONTH_NTH_WEEKDAY;
+	return occasion->easter || occasion->anchor.rule == MONTH_NTH_WEEKDAY;
 }
 
 /* It has no strength if over a quarter of its days were no surprise, or many of the latest. */
@@ -44,8 +47,8 @@ static Claim
 trace_back(const Days *days, Search search, int64_t turn, Occasion occasion, float sign)
 {
 	Claim claim = {occasion, .sign = sign};
-	bool by_weekday = !search.yearly && keeps_weekday(&occasion);
-	int turns_left = month_and_year[search.yearly].judged, misses = 0;
+	bool by_weekday = search.turn != EACH_YEAR && keeps_weekday(&occasion);
+	int turns_left = strictness[search.turn].judged, misses = 0;
 	int64_t first = day_of_step(days->item, 0),
 			last = day_of_step(days->item, days->item->length - 1);
 	float total = 0;
@@ -66,7 +69,7 @@ trace_back(const Days *days, Search search, int64_t turn, Occasion occasion, flo
 		total += clamp_float(surprise, -LARGEST_COUNTED, LARGEST_COUNTED);
 	}
 	if (misses <= claim.count / 4 &&
-		claim.count >= (by_weekday ? FEWEST_MONTHS_BY_WEEKDAY : search.fewest))
+		claim.count >= (by_weekday ? FEWEST_BY_WEEKDAY : search.fewest))
 		claim.strength = total / sqrtf((float) claim.count);
 	return claim;
 }
@@ -109,8 +112,8 @@ static Claim
 best_claim(const Days *days, Search search, int step)
 {
 	Occasion occasions[MOST_OCCASIONS_OF_A_DAY];
-	int count = occasions_of_day(search.yearly, day_of_step(days->item, step), occasions);
-	int64_t last_turn = turn_of_step(days->item, search.yearly, days->item->length - 1) + 1;
+	int count = occasions_of_day(search.turn, day_of_step(days->item, step), occasions);
+	int64_t last_turn = turn_of_step(days->item, search.turn, days->item->length - 1) + 1;
 	Claim best = {.chance = INFINITY};
 
 	for (int i = 0; i < count; i++)
@@ -122,7 +125,7 @@ best_claim(const Days *days, Search search, int step)
 			best = claim;
 	}
 	if (best.strength > 0)
-		best.chance = month_and_year[search.yearly].suspicion * chance_of(days, &best);
+		best.chance = strictness[search.turn].suspicion * chance_of(days, &best);
 	return best;
 }
 
@@ -148,15 +151,16 @@ is_claimed(const Claim *claims, int count, int step)
 int
 find_claims(Days *days, Search search, Claim claims[MOST_CLAIMS], Arena *arena)
 {
-	const Turn *turn = &month_and_year[search.yearly];
-	int length = days->item->length, steps = (int) (turn->weeks * days->week), count = 0;
+	int length = days->item->length, steps = (int) (search.turn * WEEKS_A_MONTH * days->week),
+		count = 0;
 	int first = GREATER(length - 2 * steps - 1, (search.fewest - 1) * steps - days->week);
 
 	if (first >= length)
 		return 0;
 	measure_surprises(days, search.brief, arena);
 	for (int step = length - 1; step >= first && count < MOST_CLAIMS; step--)
-		if (fabsf(days->surprises[step]) >= turn->suggests && !is_claimed(claims, count, step))
+		if (fabsf(days->surprises[step]) >= strictness[search.turn].suggests &&
+			!is_claimed(claims, count, step))
 		{
 			Claim *claim = &claims[count];
 			bool overlaps = false;

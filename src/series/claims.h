@@ -10,7 +10,7 @@
 
 typedef struct Search
 {
-	bool yearly;
+	Turn turn;
 	bool brief; /* as for measure_surprises */
 	int fewest; /* days that can show an occasion */
 } Search;

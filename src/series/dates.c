@@ -2,6 +2,7 @@
 
 #define THURSDAY 3
 #define FRIDAY 4
+#define MONDAY_TO_FRIDAY 0x1f
 #define MARCH 2
 #define NOVEMBER 10
 
@@ -50,12 +51,31 @@ grid_dates(const Grid *grid, TimeKind kind, int64_t last_slot)
 	int count = grid->shape == GRID_WEEKLY ? grid->opening_count : grid->shape == GRID_EVEN ? 7 : 0;
 	unsigned weekdays = 0;
 
+	if (grid->shape == GRID_MONTHS && grid->step.months == 1 && grid->anchor.rule != MONTH_TWICE)
+		return (Dates){.last = grid->first_month + last_slot, .monthly = true};
 	if (kind == TIME_INTEGER || grid->step.span != ONE_DAY)
 		return (Dates){0};
 	for (int back = 0; back < count; back++)
 		weekdays |= 1u << weekday_of(floor_div(slot_wall(grid, last_slot - back), ONE_DAY));
 	return (Dates){weekdays,
-				   number_of_day(weekdays, floor_div(slot_wall(grid, last_slot), ONE_DAY))};
+				   .last = number_of_day(weekdays, floor_div(slot_wall(grid, last_slot), ONE_DAY))};
+}
+
+double *
+working_days(const ForecastCase *item, Arena *arena)
+{
+	double *counts = NEW(arena, double, item->length + item->horizon);
+	int64_t month = item->dates.last - (item->length - 1);
+	int64_t before = number_of_day(MONDAY_TO_FRIDAY, first_day_of_month(month));
+
+	for (int t = 0; t < item->length + item->horizon; t++)
+	{
+		int64_t through = number_of_day(MONDAY_TO_FRIDAY, first_day_of_month(++month));
+
+		counts[t] = (double) (through - before);
+		before = through;
+	}
+	return counts;
 }
 
 /* The Sunday after the full moon of the Gregorian tables, which falls from 21 March on. */
@@ -71,39 +91,34 @@ easter(int64_t turn)
 	return moon + 7 - (weekday_of(moon) + 1) % 7;
 }
 
-static int64_t
-turn_of_day(bool yearly, int64_t day)
-{
-	return yearly ? floor_div(month_of_day(day), 12) : month_of_day(day);
-}
-
 int64_t
-turn_of_step(const ForecastCase *item, bool yearly, int step)
+turn_of_step(const ForecastCase *item, Turn turn, int step)
 {
-	return turn_of_day(yearly, day_of_step(item, step));
+	return floor_div(month_of_day(day_of_step(item, step)), turn);
 }
 
 int64_t
 occasion_day(const Occasion *occasion, int64_t turn)
 {
-	if (occasion->recurs == EACH_EASTER)
+	if (occasion->easter)
 		return easter(turn) + occasion->anchor.shift;
-	return anchor_day(&occasion->anchor,
-					  occasion->recurs == EACH_YEAR ? 12 * turn + occasion->month : turn);
+	return anchor_day(&occasion->anchor, occasion->turn * turn + occasion->month);
 }
 
 static int
 add_feasts(int64_t day, Occasion *found)
 {
-	Occasion feasts[] = {{.recurs = EACH_EASTER},
-						 {EACH_YEAR, {MONTH_NTH_WEEKDAY, 28, .weekday = THURSDAY}, NOVEMBER}};
+	static const Occasion feasts[] = {
+		{EACH_YEAR, .easter = true},
+		{EACH_YEAR, NOVEMBER, .anchor = {MONTH_NTH_WEEKDAY, 28, .weekday = THURSDAY}}};
 	static const int reach[][2] = {{FIRST_BY_EASTER, LAST_BY_EASTER},
 								   {FIRST_BY_THANKSGIVING, LAST_BY_THANKSGIVING}};
 
 	for (int i = 0; i < COUNT_OF(feasts); i++)
 	{
 		*found = feasts[i];
-		found->anchor.shift = (int) (day - occasion_day(found, turn_of_day(true, day)));
+		found->anchor.shift =
+			(int) (day - occasion_day(found, floor_div(month_of_day(day), EACH_YEAR)));
 		if (found->anchor.shift >= reach[i][0] && found->anchor.shift <= reach[i][1])
 			return 1;
 	}
@@ -111,8 +126,9 @@ add_feasts(int64_t day, Occasion *found)
 }
 
 int
-occasions_of_day(bool yearly, int64_t day, Occasion found[MOST_OCCASIONS_OF_A_DAY])
+occasions_of_day(Turn turn, int64_t day, Occasion found[MOST_OCCASIONS_OF_A_DAY])
 {
+	bool yearly = turn == EACH_YEAR;
 	int64_t month = month_of_day(day);
 	int date = (int) (day - first_day_of_month(month)) + 1;
 	int left = (int) (first_day_of_month(month + 1) - day) - 1;
@@ -137,7 +153,6 @@ occasions_of_day(bool yearly, int64_t day, Occasion found[MOST_OCCASIONS_OF_A_DA
 	if (date <= 28)
 		anchors[count++] = (MonthAnchor){MONTH_NTH_WEEKDAY, ROUND_UP(date, 7), .weekday = weekday};
 	for (int i = 0; i < count; i++)
-		found[feasts + i] =
-			(Occasion){yearly ? EACH_YEAR : EACH_MONTH, anchors[i], (int) floor_mod(month, 12)};
+		found[feasts + i] = (Occasion){turn, (int) floor_mod(month, turn), .anchor = anchors[i]};
 	return feasts + count;
 }

@@ -20,6 +20,12 @@
 #define FITTED_POINTS 2048
 #define ROBUST_PASSES 3
 
+/* In logarithms: how far a future proportion may lie beyond all those in the history. */
+#define MOST_BEYOND 1.0
+
+/* This share of the mean is added before the logarithm is taken, for the sake of zeros. */
+#define NEAR_ZERO 0.02
+
 /* The cycles on each side of a point that give its season. */
 #define NEIGHBOURS 3
 
@@ -383,36 +389,101 @@ regress_twice(const Design *design, const Standard *standard, Arena *arena)
 	return regress(design, standard, unexplained, arena);
 }
 
-/* Sets [length + horizon] effects in the series' own units, and returns whether there are any. */
+static void
+add_covariates(Design *design, const ForecastCase *item)
+{
+	/* If the columns run out, it is bends and then categories that are left out. */
+	for (int i = 0; i < item->covariate_count; i++)
+		if (item->covariates[i].known && !item->covariates[i].categorical)
+			add_column(design, item->covariates[i].values);
+
+	int numbers = design->count;
+
+	for (int i = 0; i < item->covariate_count; i++)
+		if (item->covariates[i].known && item->covariates[i].categorical)
+			add_category(design, item->covariates[i].values);
+	for (int i = 0; i < numbers; i++)
+		add_bend(design, design->columns[i]);
+}
+
+static double
+without_effect(double value, Effect effect)
+{
+	return (value - effect.shift) / (1 + effect.gain);
+}
+
+/* The sum of the surprises that these effects leave, in the series' standard units. */
+static double
+misfit(const Standard *standard, const Effect *effects, Arena *arena)
+{
+	float *rest = NEW(arena, float, standard->length);
+	double zero = -standard->centre / standard->spread, sum = 0;
+
+	for (int t = 0; t < standard->length; t++)
+		rest[t] =
+			(float) (zero + without_effect(standard->values[t] - zero,
+										   (Effect){effects[t].gain,
+													.shift = effects[t].shift / standard->spread}));
+
+	Filter filter = filter_for(standard, rest, arena);
+	const float *left = surprises(&filter, rest, arena);
+
+	for (int i = 0, t = standard->length - filter.points; i < filter.points; i++, t++)
+		sum += standard->present[t] * fabsf(left[i]) * (1 + effects[t].gain);
+	return sum;
+}
+
+/* [total] effects in proportion, from the series' logarithm, or NULL if there are none. */
+static const Effect *
+find_gains(const Design *design, ForecastCase item, double mean, Arena *arena)
+{
+	double *logs = NEW(arena, double, item.length), least = 0, most = 0;
+
+	for (int t = 0; t < item.length; t++)
+		logs[t] = log(fabs(item.values[t]) + NEAR_ZERO * fabs(mean));
+	item.values = logs;
+
+	Standard standard = standardize(&item, arena);
+	const float *found = regress_twice(design, &standard, arena);
+	Effect *effects = found ? NEW_ZEROED(arena, Effect, design->total) : NULL;
+
+	for (int t = 0; found && t < design->total; t++)
+	{
+		double power = standard.spread * found[t];
+
+		least = t < item.length ? fmin(least, power) : least;
+		most = t < item.length ? fmax(most, power) : most;
+		effects[t].gain = expm1(fmin(fmax(power, least - MOST_BEYOND), most + MOST_BEYOND));
+	}
+	return effects;
+}
+
+/* Sets [length + horizon] effects, as amounts or in proportion, and returns whether there are any.
+ */
 static bool
-find_effects(const ForecastCase *item, double *effects, Arena *arena)
+find_effects(const ForecastCase *item, Effect *effects, Arena *arena)
 {
 	ArenaMark mark = arena_mark(arena);
 	Design design = {.length = item->length, .total = item->length + item->horizon, .arena = arena};
 	Standard standard = standardize(item, arena);
 
-	/* If the columns run out, it is bends and then categories that are left out. */
-	for (int i = 0; i < item->covariate_count; i++)
-		if (item->covariates[i].known && !item->covariates[i].categorical)
-			add_column(&design, item->covariates[i].values);
-
-	int numbers = design.count;
-
-	for (int i = 0; i < item->covariate_count; i++)
-		if (item->covariates[i].known && item->covariates[i].categorical)
-			add_category(&design, item->covariates[i].values);
-	for (int i = 0; i < numbers; i++)
-		add_bend(&design, design.columns[i]);
+	add_covariates(&design, item);
 
 	const float *found = design.count > 0 ? regress_twice(&design, &standard, arena) : NULL;
 
 	for (int t = 0; found && t < design.total; t++)
-		effects[t] = standard.spread * found[t];
+		effects[t] = (Effect){.shift = standard.spread * found[t]};
+
+	const Effect *gains =
+		found && standard.anchored ? find_gains(&design, *item, standard.centre, arena) : NULL;
+
+	if (gains && misfit(&standard, gains, arena) < misfit(&standard, effects, arena))
+		memcpy(effects, gains, design.total * sizeof(Effect));
 	arena_release(arena, mark);
 	return found != NULL;
 }
 
-const double *
+const Effect *
 remove_drivers(ForecastCase *item, Arena *arena)
 {
 	int length = item->length, total = length + item->horizon;
@@ -420,7 +491,7 @@ remove_drivers(ForecastCase *item, Arena *arena)
 	if (item->covariate_count == 0)
 		return NULL;
 
-	double *effects = NEW(arena, double, total);
+	Effect *effects = NEW(arena, Effect, total);
 	bool found = find_effects(item, effects, arena);
 
 	item->covariate_count = 0;
@@ -430,7 +501,8 @@ remove_drivers(ForecastCase *item, Arena *arena)
 	double *rest = NEW(arena, double, total);
 
 	for (int t = 0; t < (item->actuals ? total : length); t++)
-		rest[t] = (t < length ? item->values[t] : item->actuals[t - length]) - effects[t];
+		rest[t] =
+			without_effect(t < length ? item->values[t] : item->actuals[t - length], effects[t]);
 	replace_values(item, rest);
 	return effects + length;
 }

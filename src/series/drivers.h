@@ -4,11 +4,12 @@
 
 #include "base/arena.h"
 #include "series/case.h"
+#include "series/effect.h"
 
 /*
  * Takes the covariates, and what they explain, out of the case, which still varies. Returns
- * [horizon] effects to add to its forecast, or NULL if they explain nothing.
+ * [horizon] effects on its forecast, or NULL if they explain nothing.
  */
-const double *remove_drivers(ForecastCase *item, Arena *arena);
+const Effect *remove_drivers(ForecastCase *item, Arena *arena);
 
 #endif

@@ -13,11 +13,8 @@
 /* What an occasion leaves unexplained stays in the history, as a surprise of at most this. */
 #define LARGEST_LEFT 2.5f
 
-/* Of a logistic distribution whose mean size is 1. */
-#define LOGISTIC_SCALE 0.72
-
 static const Search searches[] = {
-	{.fewest = 6}, {.brief = true, .fewest = 3}, {.yearly = true, .brief = true, .fewest = 2}};
+	{EACH_MONTH, false, 6}, {EACH_MONTH, true, 3}, {EACH_QUARTER, true, 3}, {EACH_YEAR, true, 2}};
 
 static double
 middle_of(double *values, int count)
@@ -33,14 +30,14 @@ expected_at(const Days *days, int step)
 }
 
 static float
-amount_on(const Days *days, DayEffect effect, int step)
+amount_on(const Days *days, Effect effect, int step)
 {
 	return (float) (effect.gain * expected_at(days, step) + effect.shift);
 }
 
 /* The effect was fitted to these days, so it will miss others by more. */
-static DayEffect
-with_doubt(const Days *days, const Claim *claim, DayEffect effect)
+static Effect
+with_doubt(const Days *days, const Claim *claim, Effect effect)
 {
 	for (const int *step = claim->steps; step < claim->steps + claim->count; step++)
 		effect.doubt += fabsf(days->away[*step] - amount_on(days, effect, *step));
@@ -49,7 +46,7 @@ with_doubt(const Days *days, const Claim *claim, DayEffect effect)
 }
 
 /* An amount or a proportion, whichever fits better. */
-static DayEffect
+static Effect
 estimate_effect(const Days *days, const Claim *claim, bool anchored)
 {
 	double amounts[MOST_DAYS], shares[MOST_DAYS];
@@ -63,31 +60,29 @@ estimate_effect(const Days *days, const Claim *claim, bool anchored)
 		shares[i] = anchored ? amounts[i] / expected : 0;
 	}
 
-	DayEffect amount =
-		with_doubt(days, claim, (DayEffect){.shift = middle_of(amounts, claim->count)});
-	DayEffect share =
-		with_doubt(days, claim, (DayEffect){.gain = fmax(middle_of(shares, claim->count), -1)});
+	Effect amount = with_doubt(days, claim, (Effect){.shift = middle_of(amounts, claim->count)});
+	Effect share =
+		with_doubt(days, claim, (Effect){.gain = fmax(middle_of(shares, claim->count), -1)});
 
 	return anchored && share.doubt < amount.doubt ? share : amount;
 }
 
-static DayEffect
-combined(DayEffect first, DayEffect then)
+static Effect
+combined(Effect first, Effect then)
 {
-	return (DayEffect){(1 + first.gain) * (1 + then.gain) - 1,
-					   first.shift * (1 + then.gain) + then.shift, hypot(first.doubt, then.doubt)};
+	return (Effect){(1 + first.gain) * (1 + then.gain) - 1,
+					first.shift * (1 + then.gain) + then.shift, hypot(first.doubt, then.doubt)};
 }
 
 /* Adds the effect to each of the occasion's days, past and future. */
 static void
-apply_effect(Days *days, const Occasion *occasion, DayEffect effect, DayEffect *future)
+apply_effect(Days *days, const Occasion *occasion, Effect effect, Effect *future)
 {
 	const ForecastCase *item = days->item;
-	bool yearly = occasion->recurs != EACH_MONTH;
 	int end = item->length + item->horizon;
-	int64_t last_turn = turn_of_step(item, yearly, end - 1) + 1;
+	int64_t last_turn = turn_of_step(item, occasion->turn, end - 1) + 1;
 
-	for (int64_t turn = turn_of_step(item, yearly, 0) - 1; turn <= last_turn; turn++)
+	for (int64_t turn = turn_of_step(item, occasion->turn, 0) - 1; turn <= last_turn; turn++)
 	{
 		int step = step_of_day(item, occasion_day(occasion, turn));
 
@@ -105,11 +100,11 @@ apply_effect(Days *days, const Occasion *occasion, DayEffect effect, DayEffect *
 }
 
 /* Returns [horizon] effects, or NULL. */
-static DayEffect *
+static Effect *
 explain_days(Days *days, Arena *arena)
 {
 	const ForecastCase *item = days->item;
-	DayEffect *future = NULL;
+	Effect *future = NULL;
 	Claim claims[MOST_CLAIMS];
 	bool anchored = false;
 
@@ -119,7 +114,7 @@ explain_days(Days *days, Arena *arena)
 			count = find_claims(days, *search, claims, arena);
 			if (count > 0 && !future)
 			{
-				future = NEW_ZEROED(arena, DayEffect, item->horizon);
+				future = NEW_ZEROED(arena, Effect, item->horizon);
 				anchored = history_is_anchored(item->values, item->length);
 			}
 			for (const Claim *claim = claims; claim < claims + count; claim++)
@@ -129,13 +124,7 @@ explain_days(Days *days, Arena *arena)
 	return future;
 }
 
-static bool
-is_ordinary(DayEffect effect)
-{
-	return effect.gain == 0 && effect.shift == 0;
-}
-
-const DayEffect *
+const Effect *
 remove_occasions(ForecastCase *item, Arena *arena)
 {
 	int length = item->length;
@@ -145,7 +134,7 @@ remove_occasions(ForecastCase *item, Arena *arena)
 
 	ArenaMark mark = arena_mark(arena);
 	Days days = read_days(item, arena);
-	DayEffect *future = explain_days(&days, arena);
+	Effect *future = explain_days(&days, arena);
 
 	if (!future)
 	{
@@ -174,18 +163,4 @@ remove_occasions(ForecastCase *item, Arena *arena)
 	}
 	replace_values(item, rest);
 	return future;
-}
-
-void
-restore_occasion(DayEffect effect, const double *levels, int count, double *quantiles)
-{
-	double median = quantiles[count / 2], scale = 1 + effect.gain;
-
-	for (int i = 0; i < count && !is_ordinary(effect); i++)
-	{
-		double more = effect.doubt * LOGISTIC_SCALE * log(levels[i] / (1 - levels[i]));
-
-		quantiles[i] = scale * median + effect.shift +
-					   copysign(hypot(scale * (quantiles[i] - median), more), levels[i] - 0.5);
-	}
 }

@@ -18,6 +18,7 @@
 /* Up to this many values, this many times further off than all the others, are faults. */
 #define MOST_FREAKS 3
 #define FREAK_DISTANCE 6
+#define FEWEST_BESIDE_FREAK 10
 
 /* Sets the centre and the spread, and with the spread's sign, which way is up. */
 static void
@@ -81,13 +82,31 @@ without_freaks(const ForecastCase *item, const double *values, Arena *arena)
 			highest = GREATER(highest, values[t]);
 			others++;
 		}
-	if (others < 10 * freaks || lowest == highest || spikes_recur(times, freaks, item->periods))
+	if (others < FEWEST_BESIDE_FREAK * freaks || lowest == highest ||
+		spikes_recur(times, freaks, item->periods))
 		return NULL;
 
 	double *tamed = arena_copy(arena, values, length, sizeof(double));
 
 	for (int i = 0; i < freaks; i++)
 		tamed[times[i]] = values[times[i]] < lowest ? lowest : highest;
+	return tamed;
+}
+
+/* A wild last value may be a new level, so it stays wild, but no longer drowns the rest. */
+static const double *
+with_last_in_reach(const double *values, int length, Arena *arena)
+{
+	Range others = range_of(values, length - 1);
+	double reach = FREAK_DISTANCE * (others.most - others.least);
+	double last = fmin(fmax(values[length - 1], others.least - reach), others.most + reach);
+
+	if (last == values[length - 1] || reach == 0 || length <= FEWEST_BESIDE_FREAK)
+		return NULL;
+
+	double *tamed = arena_copy(arena, values, length, sizeof(double));
+
+	tamed[length - 1] = last;
 	return tamed;
 }
 
@@ -294,6 +313,8 @@ standardize(const ForecastCase *item, Arena *arena)
 		/* A covariate may be the cause of a spike. */
 		const double *tamed = item->covariate_count > 0 ? NULL : without_freaks(item, given, arena);
 
+		if (!tamed && item->covariate_count == 0)
+			tamed = with_last_in_reach(given, length, arena);
 		if (!tamed)
 			break;
 		given = tamed;

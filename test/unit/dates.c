@@ -17,7 +17,7 @@ static void
 check_easter(void)
 {
 	for (const Date *date = easters; date < easters + COUNT_OF(easters); date++)
-		check(occasion_day(&(Occasion){.recurs = EACH_EASTER}, date->year - 2000) ==
+		check(occasion_day(&(Occasion){EACH_YEAR, .easter = true}, date->year - 2000) ==
 				  first_day_of_month(12 * (date->year - 2000) + date->month - 1) + date->day - 1,
 			  "Easter of %d", date->year);
 }
@@ -29,7 +29,7 @@ check_steps(void)
 
 	for (unsigned weekdays = 1; weekdays < 1 << 7; weekdays++)
 	{
-		ForecastCase item = {.length = 50, .dates = {weekdays, 20}};
+		ForecastCase item = {.length = 50, .dates = {weekdays, .last = 20}};
 		int64_t day = day_of_step(&item, 0);
 
 		for (int step = 0; step < 100; day++)
@@ -45,7 +45,7 @@ check_steps(void)
 }
 
 static void
-check_suggestions(bool yearly)
+check_suggestions(Turn turn)
 {
 	ForecastCase item = {.length = 1, .dates = {.weekdays = 0x7f}};
 	int wrong = 0;
@@ -54,13 +54,13 @@ check_suggestions(bool yearly)
 	{
 		Occasion found[MOST_OCCASIONS_OF_A_DAY];
 		int64_t day = day_of_step(&item, step);
-		int count = occasions_of_day(yearly, day, found);
+		int count = occasions_of_day(turn, day, found);
 
 		wrong += count < 1 || count > MOST_OCCASIONS_OF_A_DAY;
 		for (int i = 0; i < count; i++)
-			wrong += occasion_day(&found[i], turn_of_step(&item, yearly, step)) != day;
+			wrong += occasion_day(&found[i], turn_of_step(&item, turn, step)) != day;
 	}
-	check(wrong == 0, "each %s occasion of a day falls on it", yearly ? "yearly" : "monthly");
+	check(wrong == 0, "each occasion of a day, every %d months, falls on it", turn);
 }
 
 int
@@ -68,7 +68,8 @@ main(void)
 {
 	check_easter();
 	check_steps();
-	check_suggestions(false);
-	check_suggestions(true);
+	check_suggestions(EACH_MONTH);
+	check_suggestions(EACH_QUARTER);
+	check_suggestions(EACH_YEAR);
 	return checks_done();
 }
