@@ -31,6 +31,12 @@ FROM unnest('{1e3,1e9,-1e9}'::float8[]) slip,
      forecast(format('SELECT day, CASE WHEN i = 300 THEN %s::float8 ELSE v END FROM wave', slip), horizon => 14)
 GROUP BY 1 ORDER BY 1;
 
+-- A stockout that was recorded as zeros is over, and the wave goes on. Heeding it would miss by up to 20.
+SELECT days_since, avg(abs(forecast - 20 - 5 * sin((300 + step) * 2 * pi() / 7))) < 2 AS follows
+FROM unnest('{2,5,10}'::int[]) days_since,
+     forecast(format('SELECT day, v * (i + %s NOT BETWEEN 294 AND 300)::int FROM wave', days_since), horizon => 14)
+GROUP BY 1 ORDER BY 1;
+
 -- A promotion that doubles sales does so on every day of the wave, and one that adds 20 adds 20.
 SELECT sales, max(abs(forecast - actual)) < 2 AS follows
 FROM unnest('{v * (1 + offer::int),v + 20 * offer::int,-v * (1 + offer::int)}'::text[]) sales,

@@ -20,6 +20,9 @@
 #define FREAK_DISTANCE 6
 #define FEWEST_BESIDE_FREAK 10
 
+/* The last value is kept within this many times the range of the others. */
+#define LAST_REACH 3
+
 /* Sets the centre and the spread, and with the spread's sign, which way is up. */
 static void
 measure(Standard *standard, const double *values, int length)
@@ -98,7 +101,7 @@ static const double *
 with_last_in_reach(const double *values, int length, Arena *arena)
 {
 	Range others = range_of(values, length - 1);
-	double reach = FREAK_DISTANCE * (others.most - others.least);
+	double reach = LAST_REACH * (others.most - others.least);
 	double last = fmin(fmax(values[length - 1], others.least - reach), others.most + reach);
 
 	if (last == values[length - 1] || reach == 0 || length <= FEWEST_BESIDE_FREAK)

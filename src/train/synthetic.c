@@ -320,6 +320,24 @@ add_outage(Canvas *canvas, int length)
 		canvas->values[t] = NAN;
 }
 
+/*
+ * A stockout or a lockdown that is often just over, or a lasting change of scale. Spells that end
+ * only in the future would teach that every fall is soon undone.
+ */
+static void
+add_spell(Canvas *canvas, int length)
+{
+	bool lasting = chance(canvas, 0.2);
+	int end = lasting ? canvas->length : length - (int) log_between(canvas, 1, 1 + length / 3.0);
+	int past = (int) log_between(canvas, lasting ? 5 : 2, 6 + length / (lasting ? 1.5 : 5));
+	double factor = lasting				  ? exp(1.5 * bell(canvas))
+					: chance(canvas, 0.6) ? 0
+										  : between(canvas, 0, 0.6);
+
+	for (int t = GREATER(LESSER(end, length) - past, 3); t < end; t++)
+		canvas->values[t] *= factor;
+}
+
 /* One wrong value, often a recent one. */
 static void
 add_slip(Canvas *canvas, int length)
@@ -337,10 +355,9 @@ add_slip(Canvas *canvas, int length)
 }
 
 static void
-draw_series(Canvas *canvas, const Calendar *calendar)
+draw_series(Canvas *canvas, const Calendar *calendar, bool traded)
 {
 	double luck = random_uniform(canvas->random);
-	bool traded = chance(canvas, calendar->traded);
 	double counts = canvas->period == 7 || canvas->period == 12 ? 0.17
 					: canvas->period > 4						? 0.08
 																: 0.02;
@@ -400,9 +417,12 @@ synthetic_case(Random *random, Arena *arena)
 	canvas.values = NEW_ZEROED(arena, double, canvas.length);
 
 	ArenaMark mark = arena_mark(arena);
+	bool traded = chance(&canvas, calendar->traded);
 
-	draw_series(&canvas, calendar);
+	draw_series(&canvas, calendar, traded);
 	arena_release(arena, mark);
+	if (!traded && chance(&canvas, 0.03))
+		add_spell(&canvas, item.length);
 	if (chance(&canvas, 0.03))
 		add_slip(&canvas, item.length);
 	if (chance(&canvas, 0.015))

@@ -518,7 +518,7 @@ test_padding(void)
 	check(spoilt == 0, "memory that was never set spoils %d of the guides' numbers", spoilt);
 }
 
-/* The hand-written gradient of the loss, against central differences. */
+/* The hand-written gradient of the loss, against finite differences. */
 static void
 test_gradient(void)
 {
@@ -537,25 +537,34 @@ test_gradient(void)
 		brief_case(&item, &briefing, arena);
 		for (int i = 0; i < BLEND_OUTPUTS; i++)
 			at[i] = (float) random_normal(&random) / 2;
-		blend_loss(&briefing.standard, briefing.steps, &controls, 1, item.actuals, &gradient);
+
+		double loss =
+			blend_loss(&briefing.standard, briefing.steps, &controls, 1, item.actuals, &gradient);
+
 		for (int i = 0; i < BLEND_OUTPUTS; i++, tried++)
 		{
-			float sides[2], middle = at[i];
+			float middle = at[i];
+			double misses[2];
 
 			for (int side = 0; side < 2; side++)
 			{
-				at[i] = middle + (side ? 0.002f : -0.002f);
-				sides[side] = (float) blend_loss(&briefing.standard, briefing.steps, &controls, 1,
-												 item.actuals, NULL);
+				float step = side ? 0.002f : -0.002f;
+
+				at[i] = middle + step;
+				misses[side] = (blend_loss(&briefing.standard, briefing.steps, &controls, 1,
+										   item.actuals, NULL) -
+								loss) /
+								   step -
+							   ((float *) &gradient)[i];
 			}
 			at[i] = middle;
-			wrong += fabsf((sides[1] - sides[0]) / 0.004f - ((float *) &gradient)[i]) >
-					 1e-3f * (1 + sides[0]);
+
+			/* Near a kink of the pinball loss the two sides differ, and the slope lies between. */
+			wrong +=
+				fmax(fmin(misses[0], misses[1]), -fmax(misses[0], misses[1])) > 1e-3 * (1 + loss);
 		}
 	}
-
-	/* A difference that straddles a kink of the pinball loss has no right answer. */
-	check(wrong <= 10, "%d of %d slopes differ from finite differences", wrong, tried);
+	check(wrong == 0, "%d of %d slopes differ from finite differences", wrong, tried);
 }
 
 int
