@@ -55,6 +55,13 @@ SELECT pg_temp.ours(E'  The cat eats.  The dog sleeps!\r\n\r\n\t- Hello world\n1
        pg_temp.one('The cat eats!') || ' ' || pg_temp.one('The dog sleeps!') AS space_added,
        pg_temp.ours(U&'Die Tu\0308r') = pg_temp.one('Die Tür') AS decomposed;
 
+-- A sentence that was wrapped is translated whole, and HTML blocks one by one
+SELECT regexp_replace(wrapped, '\s', '', 'g') = replace(pg_temp.one('The cat eats the fish in the garden at night.'), ' ', '') AS whole,
+       wrapped ~ '^[^\n]*\r\n  [^\n]*$' AS break_kept,
+       pg_temp.ours('<p class="x">The cat</p><li>Thank you<br/>') =
+       format('<p class="x">%s</p><li>%s<br/>', pg_temp.one('The cat'), pg_temp.one('Thank you')) AS blocks
+FROM pg_temp.ours(E'The cat eats the fish in the garden\r\n  at night.') wrapped;
+
 -- Nothing to translate
 SELECT pg_temp.ours(NULL) IS NULL AS null_text, bool_and(pg_temp.ours(input) = input) AS unchanged,
        bool_and(pg_temp.ours(input, split => false) = input) AS also_unsplit

@@ -4,7 +4,7 @@
 #include "text/unicode.h"
 
 #define MAX_STAND_INS 8
-#define MAX_TAG_BYTES 80
+#define MAX_TAG_BYTES 400
 #define EMOJI_SELECTOR "\uFE0F"
 
 static bool

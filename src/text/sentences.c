@@ -1,6 +1,8 @@
 /* ICU proposes the breaks. It takes most full stops for one, so this file vetoes some. */
 #include "text/sentences.h"
 
+#include "text/lines.h"
+
 #define MAX_WORD_BYTES 16
 #define MAX_ADDRESS_BYTES 200
 #define MAX_ORDINAL_DIGITS 3
@@ -199,7 +201,9 @@ continues(Bytes before, Bytes after, const char *language)
 {
 	UChar32 last = last_character(before);
 
-	if (is_inside_address(before, after))
+	/* A break that is left in a line only wraps it. */
+	if (memchr(before.data + before.size, '\n', after.data - (before.data + before.size)) ||
+		is_inside_address(before, after))
 		return true;
 	if (last == '.')
 		return stop_is_inside(slice(before, 0, before.size - 1), after, language);
@@ -378,36 +382,21 @@ split_line(Splitter *splitter, Bytes line)
 	}
 }
 
-/* A tab counts too: it separates cells, and no model writes one. */
-static bool
-ends_line(UChar32 character)
-{
-	return (character >= '\t' && character <= '\r') || character == 0x85 || character == 0x2028 ||
-		   character == 0x2029;
-}
-
 SentenceFinder
-sentence_finder(const char *language, Arena *arena)
+sentence_finder(const char *language, bool unwraps, Arena *arena)
 {
-	return (SentenceFinder){language, breaks_open(UBRK_SENTENCE, language, arena)};
+	return (SentenceFinder){language, unwraps, breaks_open(UBRK_SENTENCE, language, arena)};
 }
 
 Slices
 sentences_find(SentenceFinder finder, Bytes text, Arena *arena)
 {
 	Splitter splitter = {arena, finder.language, finder.breaks, {0}};
-	size_t start = 0;
 
-	for (size_t next = 0, round = 1; next < text.size; round++)
+	while (text.size > 0)
 	{
-		size_t end = next;
-
-		check_cancel_sometimes(round);
-		if (!ends_line(next_character(text, &next)))
-			continue;
-		split_line(&splitter, slice(text, start, end));
-		start = next;
+		check_cancel();
+		split_line(&splitter, take_line(&text, finder.unwraps));
 	}
-	split_line(&splitter, slice(text, start, text.size));
 	return splitter.found;
 }

@@ -17,15 +17,16 @@ typedef struct Slices
 typedef struct SentenceFinder
 {
 	const char *language;
+	bool unwraps; /* as for take_line */
 	UBreakIterator *breaks;
 } SentenceFinder;
 
 /* `language` is a code such as "de", or empty if it is not known. */
-SentenceFinder sentence_finder(const char *language, Arena *arena);
+SentenceFinder sentence_finder(const char *language, bool unwraps, Arena *arena);
 
 /*
- * Slices of valid UTF-8, in order. None spans lines, and only white space and the bullets of lists
- * lie between them.
+ * Slices of valid UTF-8, in order. Only white space, the bullets of lists and HTML block tags lie
+ * between them.
  */
 Slices sentences_find(SentenceFinder finder, Bytes text, Arena *arena);
 

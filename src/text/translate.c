@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "text/generate.h"
+#include "text/lines.h"
 #include "text/protect.h"
 #include "text/sentences.h"
 
@@ -76,7 +77,8 @@ model_input(const Chain *chain, Bytes sentence)
 	TextBuffer text = {.arena = job->scratch};
 
 	append_bytes(&text, string_bytes(job->options->direction.prefix));
-	append_normalized(&text, sentence, FORM_NFC);
+	append_normalized(&text, job->options->split ? unwrapped(sentence, job->scratch) : sentence,
+					  FORM_NFC);
 
 	TokenIds input = tokenizer_encode_in_language(job->translator->tokenizer, buffer_bytes(&text),
 												  chain->language_token, job->scratch);
@@ -390,7 +392,7 @@ needs_space(Bytes before, Bytes after)
 }
 
 static void
-join_passages(const Passage *head, Translation *text, Arena *arena)
+join_passages(const Passage *head, bool rewrap, Translation *text, Arena *arena)
 {
 	TextBuffer joined = {.arena = arena};
 
@@ -400,7 +402,10 @@ join_passages(const Passage *head, Translation *text, Arena *arena)
 		const Passage *next = passage->next;
 
 		check_cancel();
-		append_bytes(&joined, passage->result);
+		if (rewrap && passage->input.count)
+			append_rewrapped(&joined, passage->result, passage->source);
+		else
+			append_bytes(&joined, passage->result);
 		if (passage->input.count && next && next->input.count &&
 			needs_space(passage->result, next->result))
 			append_bytes(&joined, string_bytes(" "));
@@ -426,7 +431,7 @@ translate_texts(const Translator *translator, const TranslationOptions *options,
 	Job job = {
 		.translator = translator,
 		.options = options,
-		.finder = sentence_finder(options->direction.source, notes),
+		.finder = sentence_finder(options->direction.source, options->split, notes),
 		.notes = notes,
 		.scratch = arena_nested(notes),
 	};
@@ -436,5 +441,5 @@ translate_texts(const Translator *translator, const TranslationOptions *options,
 		add_text(&job, &heads[i], texts[i].source);
 	translate_waiting(&job, run);
 	for (int i = 0; i < count; i++)
-		join_passages(&heads[i], &texts[i], notes);
+		join_passages(&heads[i], options->split, &texts[i], notes);
 }

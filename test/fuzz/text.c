@@ -5,6 +5,7 @@
 #include "../memory_source.h"
 #include "fuzz.h"
 #include "text/language_codes.h"
+#include "text/lines.h"
 #include "text/protect.h"
 #include "text/sentences.h"
 
@@ -21,6 +22,42 @@ static bool
 same_bytes(Bytes a, Bytes b)
 {
 	return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
+/* Letters outside tags. */
+static bool
+has_words(Bytes text)
+{
+	for (const char *open; (open = memchr(text.data, '<', text.size));)
+	{
+		size_t start = open - text.data;
+		const char *close = memchr(open, '>', text.size - start);
+
+		if (!close || has_letters(slice(text, 0, start)))
+			break;
+		text = slice(text, close + 1 - text.data, text.size);
+	}
+	return has_letters(text);
+}
+
+static size_t
+line_breaks(Bytes text)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < text.size; i++)
+		count += text.data[i] == '\n';
+	return count;
+}
+
+static void
+check_wrapping(Bytes sentence, Arena *arena)
+{
+	TextBuffer out = {.arena = arena};
+
+	append_rewrapped(&out, unwrapped(sentence, arena), sentence);
+	require(is_valid_utf8(buffer_bytes(&out)) &&
+			line_breaks(buffer_bytes(&out)) == line_breaks(sentence));
 }
 
 static void
@@ -56,7 +93,7 @@ fuzz(Bytes input, Arena *arena)
 		same_bytes(tokenizer_decode(bytes, tokenizer_encode(bytes, input, arena), arena), input));
 
 	Slices sentences =
-		sentences_find(sentence_finder(input.size % 2 ? "en" : "", arena), input, arena);
+		sentences_find(sentence_finder(input.size % 2 ? "en" : "", true, arena), input, arena);
 	size_t done = 0;
 
 	for (size_t i = 0; i < sentences.count; i++)
@@ -64,11 +101,12 @@ fuzz(Bytes input, Arena *arena)
 		Bytes sentence = sentences.items[i];
 		size_t start = sentence.data - input.data;
 
-		require(start >= done && !has_letters(slice(input, done, start)));
+		require(start >= done && !has_words(slice(input, done, start)));
 		require(is_valid_utf8(sentence) && sentence.size <= MAX_SENTENCE_BYTES);
 		require(is_valid_utf8(slice(sentence, 0, sentence_middle(sentence))));
 		check_stand_ins(pieces, sentence, arena);
+		check_wrapping(sentence, arena);
 		done = start + sentence.size;
 	}
-	require(!has_letters(slice(input, done, input.size)));
+	require(!has_words(slice(input, done, input.size)));
 }

@@ -1,6 +1,7 @@
 /* Where sentences end. Each expected text lists them with a bar between. */
 #include "text/sentences.h"
 #include "check.h"
+#include "text/lines.h"
 
 static const char *const cases[][3] = {
 	{"en", "One cat. Two dogs! Three? Yes.", "One cat.|Two dogs!|Three?|Yes."},
@@ -30,6 +31,17 @@ static const char *const cases[][3] = {
 	{"en", "It took 5 min. and then stopped.", "It took 5 min. and then stopped."},
 	{"en", "See a.org/b?x=1 or a.org/?Q=2. Nice!Thanks",
 	 "See a.org/b?x=1 or a.org/?Q=2.|Nice!|Thanks"},
+	{"en", "<h1>Hi</h1><P class=\"a. B\">A <b>cat</b>.<br/>Two</p>", "Hi|A <b>cat</b>.|Two"},
+	{"en", "If a <p and q> b, or <pre> <p", "If a <p and q> b, or <pre> <p"},
+	{"en",
+	 "Thanks. We will send the parcel as\r\n  soon as the money has come from\nBerlin. Bye\nnow",
+	 "Thanks.|We will send the parcel as\r\n  soon as the money has come from\nBerlin.|Bye|now"},
+	{"en", "A heading that is long enough to wrap\nThe text.",
+	 "A heading that is long enough to wrap|The text."},
+	{"en", "great cat and i would buy it again\nthe dog was late",
+	 "great cat and i would buy it again|the dog was late"},
+	{"en", "We sell these things in all our shops\n- cats\n\ndogs",
+	 "We sell these things in all our shops|cats|dogs"},
 	{"de", "Seit 3. Oktober, z. B. Montag. Gut.", "Seit 3. Oktober, z. B. Montag.|Gut."},
 	{"de", "Er wurde 25. Die Feier war 2024. Alle kamen.",
 	 "Er wurde 25.|Die Feier war 2024.|Alle kamen."},
@@ -46,8 +58,8 @@ check_cases(Arena *arena)
 {
 	for (int i = 0; i < COUNT_OF(cases); i++)
 	{
-		Slices found =
-			sentences_find(sentence_finder(cases[i][0], arena), string_bytes(cases[i][1]), arena);
+		Slices found = sentences_find(sentence_finder(cases[i][0], true, arena),
+									  string_bytes(cases[i][1]), arena);
 		TextBuffer joined = {.arena = arena};
 
 		for (size_t s = 0; s < found.count; s++)
@@ -67,11 +79,21 @@ check_long_text(const char *unit, const char *ending, Arena *arena)
 	while (text.size < 50 * MAX_SENTENCE_BYTES)
 		append_bytes(&text, string_bytes(unit));
 
-	Slices found = sentences_find(sentence_finder("en", arena), buffer_bytes(&text), arena);
+	Slices found = sentences_find(sentence_finder("en", true, arena), buffer_bytes(&text), arena);
 
 	for (size_t i = 0; i + 1 < found.count; i++)
 		holds &= found.items[i].size <= MAX_SENTENCE_BYTES && ends_with(found.items[i], ending);
 	check(holds && found.count >= 50, "a run of \"%s\" is cut after \"%s\"", unit, ending);
+}
+
+static void
+check_rewrap(const char *source, const char *translation, const char *expected, Arena *arena)
+{
+	TextBuffer out = {.arena = arena};
+
+	append_rewrapped(&out, string_bytes(translation), string_bytes(source));
+	check(strcmp(buffer_bytes(&out).data, expected) == 0, "\"%.7s\" gets its line breaks",
+		  translation);
 }
 
 int
@@ -85,6 +107,13 @@ main(void)
 	check_long_text("Dr. ", "Dr.", arena);
 	check_long_text("很好很好，", "，", arena);
 	check_long_text("e\u0301", "\u0301", arena);
+	check_rewrap("aa bb\r\n cc dd\nee ff", "uuu vvv www xxx yyy zzz",
+				 "uuu vvv\r\n www xxx\nyyy zzz", arena);
+	check_rewrap("aaaa\nbbb", "我们很好", "我们\n很好", arena);
+	check_rewrap("aa\nbb", "Unbroken", "Unbroken\n", arena);
+	check_rewrap("aa\nbb", "uu vv\nww", "uu vv\nww", arena);
+	check(strcmp(unwrapped(string_bytes("a \r\n b\nc  d"), arena).data, "a b c  d") == 0,
+		  "a break is a space");
 	check(sentence_middle(string_bytes("é")) == 0, "one character has no middle");
 	arena_destroy(arena);
 	return checks_done();
