@@ -1,8 +1,7 @@
 /*
  * Batches plain calls of translate_text(), complete() and generate(). A custom scan takes over the
  * columns and conditions that would make them: it reads rows ahead, answers their calls together,
- * and hands the rows on one by one. It reads no row that the plan without it would have left
- * unread.
+ * and hands the rows on one by one. It reads no row that would otherwise have been left unread.
  *
  * The same scan batches the aggregate forecast(), on top of an aggregation or a window, and a
  * lateral forecast_series(), in place of its join.
@@ -51,8 +50,7 @@ bool can_read_ahead(const Path *input, Demand demand);
 /* A scan with the columns and costs of `model`. It tests the `movable` conditions for `input`. */
 Path *read_ahead_path(const Path *model, Path *input, List *movable, Demand demand);
 
-/* What a path must return so that a scan can compute its columns and test some of its conditions.
- */
+/* What a path must return so that a scan can compute its columns and test some conditions. */
 typedef struct Takeover
 {
 	PathTarget *parts; /* NULL if there is nothing to batch */

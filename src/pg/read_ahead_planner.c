@@ -34,8 +34,7 @@ plan_noting_options(Query *query, const char *source, int options, ParamListInfo
 	return planned;
 }
 
-/* A declared cursor may move backwards or be named in WHERE CURRENT OF, which the scan cannot do.
- */
+/* A declared cursor may move backwards or serve WHERE CURRENT OF, which the scan cannot do. */
 static bool
 may_be_cursor(const PlannerInfo *root)
 {

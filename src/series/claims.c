@@ -28,8 +28,7 @@ typedef struct Strictness
 {
 	int judged;		/* the latest turns */
 	float suggests; /* a surprise this large does */
-	double
-		suspicion; /* about how many occasions there are, and more where a wrong one costs more */
+	double rivals;	/* about how many occasions there are; more where a wrong one costs more */
 } Strictness;
 
 static const Strictness strictness[] = {[EACH_MONTH] = {MOST_DAYS, 2.25f, 2000},
@@ -49,8 +48,8 @@ trace_back(const Days *days, Search search, int64_t turn, Occasion occasion, flo
 	Claim claim = {occasion, .sign = sign};
 	bool by_weekday = search.turn != EACH_YEAR && keeps_weekday(&occasion);
 	int turns_left = strictness[search.turn].judged, misses = 0;
-	int64_t first = day_of_step(days->item, 0),
-			last = day_of_step(days->item, days->item->length - 1);
+	int64_t first = day_of_step(days->item, 0);
+	int64_t last = day_of_step(days->item, days->item->length - 1);
 	float total = 0;
 
 	for (int64_t day; turns_left > 0 && misses <= claim.count / 4 + 1 &&
@@ -74,8 +73,7 @@ trace_back(const Days *days, Search search, int64_t turn, Occasion occasion, flo
 	return claim;
 }
 
-/* That `hits` of as many days as the claim has, drawn at random, would be surprises of this size.
- */
+/* That `hits` of as many days, drawn at random, would be surprises of this size. */
 static double
 chance_of_hits(const Days *days, const Claim *claim, int hits, float size)
 {
@@ -125,7 +123,7 @@ best_claim(const Days *days, Search search, int step)
 			best = claim;
 	}
 	if (best.strength > 0)
-		best.chance = strictness[search.turn].suspicion * chance_of(days, &best);
+		best.chance = strictness[search.turn].rivals * chance_of(days, &best);
 	return best;
 }
 
@@ -148,12 +146,31 @@ is_claimed(const Claim *claims, int count, int step)
 	return false;
 }
 
+/* One that overlaps a surer one is judged in the next round, by what that leaves. */
+static int
+without_overlaps(Claim *claims, int count)
+{
+	int kept = 0;
+
+	qsort(claims, count, sizeof(Claim), compare_claims);
+	for (const Claim *claim = claims; claim < claims + count; claim++)
+	{
+		bool overlaps = false;
+
+		for (int i = 0; i < claim->count; i++)
+			overlaps |= is_claimed(claims, kept, claim->steps[i]);
+		if (!overlaps)
+			claims[kept++] = *claim;
+	}
+	return kept;
+}
+
 int
 find_claims(Days *days, Search search, Claim claims[MOST_CLAIMS], Arena *arena)
 {
-	int length = days->item->length, steps = (int) (search.turn * WEEKS_A_MONTH * days->week),
-		count = 0;
-	int first = GREATER(length - 2 * steps - 1, (search.fewest - 1) * steps - days->week);
+	int length = days->item->length, count = 0;
+	int turn = (int) (search.turn * WEEKS_A_MONTH * days->week);
+	int first = GREATER(length - 2 * turn - 1, (search.fewest - 1) * turn - days->week);
 
 	if (first >= length)
 		return 0;
@@ -162,21 +179,13 @@ find_claims(Days *days, Search search, Claim claims[MOST_CLAIMS], Arena *arena)
 		if (fabsf(days->surprises[step]) >= strictness[search.turn].suggests &&
 			!is_claimed(claims, count, step))
 		{
-			Claim *claim = &claims[count];
-			bool overlaps = false;
-
-			*claim = best_claim(days, search, step);
-			for (int i = 0; i < claim->count; i++)
-				overlaps |= is_claimed(claims, count, claim->steps[i]);
-
-			/* One that overlaps another is judged in the next round, by what that leaves. */
-			count += claim->chance < 1 && !overlaps;
+			claims[count] = best_claim(days, search, step);
+			count += claims[count].chance < 1;
 		}
 
 	/* Benjamini and Hochberg's rule. */
-	qsort(claims, count, sizeof(Claim), compare_claims);
-	while (count > 0 && claims[count - 1].chance >
-							FALSE_SHARE * count * LESSER(count, MANY_CLAIMS) / MANY_CLAIMS)
-		count--;
+	for (count = without_overlaps(claims, count); count > 0; count--)
+		if (claims[count - 1].chance <= FALSE_SHARE * count * fmin((double) count / MANY_CLAIMS, 1))
+			break;
 	return count;
 }

@@ -458,8 +458,7 @@ find_gains(const Design *design, ForecastCase item, double mean, Arena *arena)
 	return effects;
 }
 
-/* Sets [length + horizon] effects, as amounts or in proportion, and returns whether there are any.
- */
+/* Sets [length + horizon] amounts or proportions, and returns whether there are any. */
 static bool
 find_effects(const ForecastCase *item, Effect *effects, Arena *arena)
 {

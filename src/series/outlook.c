@@ -162,10 +162,11 @@ static Series
 past_rows(const Layout *layout)
 {
 	const Series *series = layout->series;
-	int first = layout->rules->max_points
-					? count_through(series->times, layout->end, layout->outlook->first_time - 1)
-					: 0;
+	int first = GREATER(layout->end - ROWS_CONSIDERED, 0);
 
+	if (layout->rules->max_points)
+		first = GREATER(first,
+						count_through(series->times, layout->end, layout->outlook->first_time - 1));
 	return (Series){.count = layout->end - first,
 					.times = series->times + first,
 					.values = series->values + first};
