@@ -72,7 +72,7 @@ column_of(const List *step)
 	return castNode(Var, list_nth(step, STEP_CALL))->varattno - 1;
 }
 
-static const FuncExpr *
+static FuncExpr *
 call_at(const CustomScan *plan, int column)
 {
 	return castNode(FuncExpr, list_nth_node(TargetEntry, plan->custom_scan_tlist, column)->expr);
@@ -138,17 +138,25 @@ prepare_expressions(ReadAheadScan *scan, CustomScan *plan)
  * expression here. Now that it is done, a reference to the input's column says the same.
  */
 static void
-refer_to_window_functions(List *columns, int input_width)
+refer_to_window_functions(const ReadAheadScan *scan, CustomScan *plan)
 {
-	for (int i = 0; i < input_width; i++)
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(plan));
+
+	for (int i = 0; i < scan->input_width; i++)
 	{
-		TargetEntry *column = list_nth(columns, i);
-		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(column));
+		TargetEntry *column = list_nth(plan->custom_scan_tlist, i);
 
 		if (contain_window_function((Node *) column->expr))
 			column->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, column);
-		MemoryContextSwitchTo(caller);
 	}
+	for (int i = 0; i < scan->step_count; i++)
+	{
+		FuncExpr *call = call_at(plan, scan->steps[i].column);
+
+		if (contain_window_function((Node *) call))
+			call->args = list_nth(list_nth(plan->custom_exprs, i), STEP_ARGUMENTS);
+	}
+	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -166,7 +174,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 									   &node->ss.ps);
 	else
 		prepare_expressions(scan, plan);
-	refer_to_window_functions(plan->custom_scan_tlist, scan->input_width);
+	refer_to_window_functions(scan, plan);
 	scan->tickets = tickets_from(outerPlan(plan));
 	scan->memory = batch_context(estate->es_query_cxt);
 	scan->demand = (Demand){linitial_int(plan->custom_private), lsecond_int(plan->custom_private),
