@@ -10,10 +10,11 @@ FLAGS_asan = -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS_tsan = -O1 -fsanitize=thread
 STANDALONE_FLAGS = $(CORE_CFLAGS) -g $(FLAGS_$(FLAVOR))
 UNIT = $(basename $(notdir $(wildcard test/unit/*.c)))
+KERNEL_UNIT = $(basename $(notdir $(wildcard test/unit/*_kernels.c)))
 
 # Optimising their emulation of AVX-512 takes far longer than running it, and GCC 12 for Arm crashes
 # when it vectorises the plain loops.
-$(foreach test,kernels series_kernels backward,$(OUT)/test/unit/$(test).o): ISA_FLAGS = -O0 -Wno-psabi
+$(foreach test,$(KERNEL_UNIT) backward,$(OUT)/test/unit/$(test).o): ISA_FLAGS = -O0 -Wno-psabi
 
 $(OUT)/%.o: %.c
 	@mkdir -p $(@D)
@@ -32,7 +33,7 @@ unit: $(UNIT:%=$(OUT)/test/unit/%)
 		prove --jobs $(shell nproc) --exec '$(EMULATOR)' $^
 
 unit-arm:
-	$(MAKE) unit UNIT='kernels series_kernels' FLAVOR=arm CC=aarch64-linux-gnu-gcc \
+	$(MAKE) unit UNIT='$(KERNEL_UNIT)' FLAVOR=arm CC=aarch64-linux-gnu-gcc \
 		CORE_LIBS='-pthread -ldl -lm' CORE_SOURCES='$(wildcard src/base/*.c src/kernel/*.c)' \
 		EMULATOR='qemu-aarch64 -cpu max -L /usr/aarch64-linux-gnu'
 
