@@ -24,7 +24,10 @@ typedef struct Output
 	ReturnSetInfo *result;
 	const ForecastOptions *options;
 	Failures failures;
-	Oid time_type; /* forecast_series only */
+
+	/* forecast_series only: the type of the times, which may be a domain, and its base. */
+	Oid declared_type;
+	Oid time_type;
 } Output;
 
 static Output
@@ -110,7 +113,6 @@ emit_series_rows(const Forecast *forecast, void *state)
 	Output *output = state;
 	bool failed = forecast->outlook.problem != NULL;
 	int rows = count_rows(output, forecast);
-	Oid declared = TupleDescAttr(output->result->setDesc, 1)->atttypid;
 
 	*(int *) forecast->note = rows;
 	for (int step = 0; step < rows; step++)
@@ -118,8 +120,8 @@ emit_series_rows(const Forecast *forecast, void *state)
 		Datum time = failed ? 0 : time_to_datum(forecast->outlook.times[step], output->time_type);
 		ResultRow row = {0};
 
-		if (!failed && declared != output->time_type)
-			domain_check(time, false, declared, NULL, NULL);
+		if (!failed && output->declared_type != output->time_type)
+			domain_check(time, false, output->declared_type, NULL, NULL);
 		put_datum(&row, Int32GetDatum(step + 1), failed);
 		put_datum(&row, time, failed);
 		put_step(&row, output, forecast, step);
@@ -174,7 +176,6 @@ series_of_arrays(ArrayType *times, Oid time_type, ArrayType *values, const Forec
 struct SeriesCalls
 {
 	Output output;
-	Oid element; /* of the times */
 	ForecastQueue *queue;
 	MemoryContext memory; /* for one call's rows */
 };
@@ -187,13 +188,13 @@ begin_series_calls(FunctionCallInfo fcinfo)
 	TimeKind kind;
 
 	calls->output = begin_output(fcinfo, options);
-	calls->element = TupleDescAttr(calls->output.result->setDesc, 1)->atttypid;
-	calls->output.time_type = getBaseType(calls->element);
+	calls->output.declared_type = TupleDescAttr(calls->output.result->setDesc, 1)->atttypid;
+	calls->output.time_type = getBaseType(calls->output.declared_type);
 	if (!time_kind_of(calls->output.time_type, &kind))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("times are of type %s, but must be date, timestamp, timestamptz or an integer",
-				   format_type_be(calls->element)));
+				   format_type_be(calls->output.declared_type)));
 	choose_forecaster(options);
 	bind_time_kind(options, kind);
 	calls->queue = begin_forecasts(options, emit_series_rows, &calls->output);
@@ -206,8 +207,9 @@ add_series_call(SeriesCalls *calls, FunctionCallInfo fcinfo, int *rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(calls->memory);
 	KeyedSeries series = {
-		.rows = series_of_arrays(array_or_empty(fcinfo, 0, calls->element), calls->output.time_type,
-								 array_or_empty(fcinfo, 1, FLOAT8OID), calls->output.options)};
+		.rows = series_of_arrays(array_or_empty(fcinfo, 0, calls->output.declared_type),
+								 calls->output.time_type, array_or_empty(fcinfo, 1, FLOAT8OID),
+								 calls->output.options)};
 
 	MemoryContextSwitchTo(caller);
 	queue_forecast(calls->queue, &series, END_OF_TIME)->note = rows;

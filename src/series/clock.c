@@ -60,6 +60,12 @@ month_of_day(int64_t day)
 }
 
 int
+day_of_month(int64_t day)
+{
+	return (int) (day - first_day_of_month(month_of_day(day))) + 1;
+}
+
+int
 weekday_of(int64_t day)
 {
 	return (int) floor_mod(day - A_MONDAY / ONE_DAY, 7);
@@ -81,7 +87,7 @@ time_text(Arena *arena, TimeKind kind, Zone *zone, int64_t time)
 	TextBuffer text = {.arena = arena};
 
 	buffer_printf(&text, "%04d-%02d-%02d", (int) (2000 + floor_div(month, 12)),
-				  (int) floor_mod(month, 12) + 1, (int) (day - first_day_of_month(month)) + 1);
+				  (int) floor_mod(month, 12) + 1, day_of_month(day));
 	if (kind == TIME_DATE)
 		return text.data;
 	buffer_printf(&text, " %02d:%02d:%02d", seconds / 3600, seconds / 60 % 60, seconds % 60);

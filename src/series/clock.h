@@ -81,6 +81,17 @@ int64_t month_of_day(int64_t day);
 int64_t first_day_of_month(int64_t month);
 int weekday_of(int64_t day);
 
+/* From 1. */
+int day_of_month(int64_t day);
+
+enum
+{
+	MONDAY,
+	THURSDAY = 3,
+	FRIDAY,
+	SATURDAY,
+};
+
 /* In ISO form, for messages. */
 char *time_text(Arena *arena, TimeKind kind, Zone *zone, int64_t time);
 

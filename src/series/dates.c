@@ -1,7 +1,5 @@
 #include "series/dates.h"
 
-#define THURSDAY 3
-#define FRIDAY 4
 #define MONDAY_TO_FRIDAY 0x1f
 #define MARCH 2
 #define NOVEMBER 10
@@ -130,26 +128,26 @@ occasions_of_day(Turn turn, int64_t day, Occasion found[MOST_OCCASIONS_OF_A_DAY]
 {
 	bool yearly = turn == EACH_YEAR;
 	int64_t month = month_of_day(day);
-	int date = (int) (day - first_day_of_month(month)) + 1;
+	int date = day_of_month(day);
 	int left = (int) (first_day_of_month(month + 1) - day) - 1;
 	int weekday = weekday_of(day), count = 0, feasts = yearly ? add_feasts(day, found) : 0;
 	MonthAnchor anchors[MOST_OCCASIONS_OF_A_DAY];
 
 	if (!yearly && left < CLOSING_DAYS)
-		anchors[count++] = (MonthAnchor){MONTH_DAY, 31, .shift = -left};
+		anchors[count++] = (MonthAnchor){MONTH_DAY, MONTH_END, .shift = -left};
 	anchors[count++] = (MonthAnchor){MONTH_DAY, .day = date};
 
 	/* Payments that are due on a weekend are made on the Friday before or the Monday after. */
 	for (int moved = 0; !yearly && weekday <= FRIDAY && moved <= 2; moved++)
 	{
 		if ((moved == 0 || weekday == FRIDAY) && moved <= left)
-			anchors[count++] =
-				(MonthAnchor){MONTH_WEEKDAY_BEFORE, .day = moved == left ? 31 : date + moved};
-		if ((moved == 0 || weekday == 0) && moved < date)
+			anchors[count++] = (MonthAnchor){MONTH_WEEKDAY_BEFORE,
+											 .day = moved == left ? MONTH_END : date + moved};
+		if ((moved == 0 || weekday == MONDAY) && moved < date)
 			anchors[count++] = (MonthAnchor){MONTH_WEEKDAY_AFTER, .day = date - moved};
 	}
 	if (left < 7)
-		anchors[count++] = (MonthAnchor){MONTH_NTH_WEEKDAY, 31, .weekday = weekday};
+		anchors[count++] = (MonthAnchor){MONTH_NTH_WEEKDAY, MONTH_END, .weekday = weekday};
 	if (date <= 28)
 		anchors[count++] = (MonthAnchor){MONTH_NTH_WEEKDAY, ROUND_UP(date, 7), .weekday = weekday};
 	for (int i = 0; i < count; i++)

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #define SHORTEST_MONTH 28
-#define SATURDAY 5
 #define DAYS_A_YEAR 365.25
 
 int64_t

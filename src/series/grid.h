@@ -52,10 +52,12 @@ typedef enum MonthRule
 	MONTH_TWICE,		  /* that day and `second_day` */
 } MonthRule;
 
+#define MONTH_END 31
+
 typedef struct MonthAnchor
 {
 	MonthRule rule;
-	int day; /* 1 to 31 */
+	int day; /* 1 to MONTH_END */
 	int second_day;
 	int weekday;
 	int shift; /* days added afterwards: the rule holds in a zone across midnight from ours */

@@ -96,14 +96,14 @@ append_anchor(TextBuffer *text, const MonthAnchor *anchor)
 					  weekdays[anchor->weekday]);
 	else if (anchor->rule == MONTH_TWICE)
 		buffer_printf(text, "days %d and %d of the month", anchor->day, anchor->second_day);
-	else if (anchor->rule == MONTH_WEEKDAY_BEFORE && anchor->day == 31)
+	else if (anchor->rule == MONTH_WEEKDAY_BEFORE && anchor->day == MONTH_END)
 		buffer_printf(text, "last weekday of the month");
 	else if (anchor->rule == MONTH_WEEKDAY_AFTER && anchor->day == 1)
 		buffer_printf(text, "first weekday of the month");
 	else if (anchor->rule != MONTH_DAY)
 		buffer_printf(text, "day %d of the month or the weekday %s", anchor->day,
 					  anchor->rule == MONTH_WEEKDAY_BEFORE ? "before" : "after");
-	else if (anchor->day == 1 || anchor->day == 31)
+	else if (anchor->day == 1 || anchor->day == MONTH_END)
 		buffer_printf(text, "month %s", anchor->day == 1 ? "start" : "end");
 	else
 		buffer_printf(text, "day %d of the month", anchor->day);

@@ -4,7 +4,6 @@
 #include "series/fit.h"
 
 #define MONTH_SAMPLE 48
-#define MONTH_END 31
 
 /* A holiday next to a weekend moves a date by at most this many days. */
 #define NEARBY_DAYS 4
@@ -15,12 +14,6 @@ typedef struct Search
 	MonthAnchor best;
 	int matches;
 } Search;
-
-static int
-day_of_month(int64_t day)
-{
-	return (int) (day - first_day_of_month(month_of_day(day))) + 1;
-}
 
 /* The month whose anchor is nearest to a day. */
 static int64_t

@@ -14,7 +14,6 @@
 #define SAMPLE_TIMES 100
 #define SHORTEST_STEP (5 * ONE_SECOND)
 #define SHORTEST_NIGHT (8 * ONE_HOUR)
-#define SATURDAY 5
 #define SUNDAY 6
 
 /* A position is rare if it is filled at most this often, relative to the others. */

@@ -311,12 +311,15 @@ standardize(const ForecastCase *item, Arena *arena)
 	const double *given = item->values;
 
 	measure(&standard, given, length);
-	for (int round = 0; round < MOST_FREAKS && fabsf(standard.skew) > 2; round++)
-	{
-		/* A covariate may be the cause of a spike. */
-		const double *tamed = item->covariate_count > 0 ? NULL : without_freaks(item, given, arena);
 
-		if (!tamed && item->covariate_count == 0)
+	/* A covariate may be the cause of a spike. */
+	int rounds = item->covariate_count > 0 ? 0 : MOST_FREAKS;
+
+	for (int round = 0; round < rounds && fabsf(standard.skew) > 2; round++)
+	{
+		const double *tamed = without_freaks(item, given, arena);
+
+		if (!tamed)
 			tamed = with_last_in_reach(given, length, arena);
 		if (!tamed)
 			break;
